@@ -1,0 +1,191 @@
+"""Every setting of a run, and the three profiles. docs/configuration.md describes each setting."""
+
+import math
+import os
+from dataclasses import asdict, dataclass, fields, replace
+from typing import Any
+
+# Raised whenever retrieval or the model changes its results. It is part of every cache key.
+METHOD_VERSION = 1
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+MINILM_DEEP = "sentence-transformers/all-MiniLM-L12-v2"
+ROBERTA_BASE = "FacebookAI/roberta-base"
+ROBERTA_LARGE = "FacebookAI/roberta-large"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Config:
+    """One run. Start from `Config.from_profile`; the defaults here are the `cpu` profile."""
+
+    profile: str = "cpu"
+    dataset: str = "csqa"
+    kg: str = "conceptnet"
+    model: str = "lmexplainer"
+    seed: int = 0
+
+    # Element-graphs (section 4.1)
+    concept_encoder: str = MINILM
+    hops: int = 3
+    max_nodes: int = 64  # the context node included
+
+    # Language model
+    encoder: str = ROBERTA_BASE
+    encoding: str = "one_pass"
+    open_mask: bool = True  # in one pass, question tokens also see the choices
+    lora_rank: int = 0  # 0 tunes the weights themselves
+    tuned_layers: int = 0  # counted from the top; 0 tunes all
+    tune_embeddings: bool = False
+    encoder_dropout: bool = False
+
+    # Graph attention network (section 4.2)
+    gat_dim: int = 128
+    gat_layers: int = 3
+    gat_heads: int = 4
+    dropout: float = 0.1
+    text_in_graph: bool = False  # the context node also starts from the language model's vector
+    graph_loss: float = 1.0  # weight of a second loss, on the graph's own prediction
+
+    # Training (section 5.3)
+    epochs: int = 2
+    patience: int = 0  # stop after this many epochs without a better dev score; 0 never stops
+    frozen_epochs: int = 0  # epochs before the language model starts to learn
+    batch_size: int = 32
+    encoder_lr: float = 5e-5
+    graph_lr: float = 2e-3
+    beta2: float = 0.98  # RAdam holds its rate back for about 2 / (1 - beta2) steps
+    weight_decay: float = 0.01
+    schedule: str = "linear"
+
+    # Where and how it runs. These do not change which run it is.
+    micro_batch_size: int = 16
+    device: str = "auto"
+    precision: str = "auto"
+    checkpoint_seconds: float = 300.0
+    output_dir: str = "outputs"
+
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            value = _as_type_of(field.default, getattr(self, field.name), field.name)
+            object.__setattr__(self, field.name, value)
+            if field.name in _CHOICES:
+                _require_one_of(field.name, value, _CHOICES[field.name])
+            if isinstance(value, int | float):
+                low, high = _RANGES.get(field.name, (0, math.inf))
+                if not low <= value <= high:
+                    allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
+                    raise ValueError(f"{field.name} must be {allowed}, not {value}.")
+        if self.gat_dim % self.gat_heads:
+            raise ValueError(f"gat_dim ({self.gat_dim}) must be a multiple of gat_heads ({self.gat_heads}).")
+
+    @classmethod
+    def from_profile(cls, profile: str, **overrides: Any) -> "Config":
+        """The settings of `profile` ("demo", "cpu" or "paper"), with `overrides` applied last."""
+        _require_one_of("profile", profile, tuple(_PROFILES))
+        for name in overrides:
+            _require_one_of("setting", name, tuple(field.name for field in fields(cls)))
+        config = cls(profile=profile, **_PROFILES[profile])
+        for (of_profile, name, value), settings in _SPECIAL_CASES.items():
+            if of_profile == profile and overrides.get(name) == value:
+                config = replace(config, **settings)
+        return replace(config, **overrides)
+
+    @property
+    def uses_graph(self) -> bool:
+        return self.model != "lm_only"
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that make this run what it is. The graph counts by its contents, not its name."""
+        incidental = ("kg", "micro_batch_size", "device", "precision", "checkpoint_seconds", "output_dir")
+        return {name: value for name, value in asdict(self).items() if name not in incidental}
+
+
+_PROFILES: dict[str, dict[str, Any]] = {
+    "demo": {
+        "dataset": "sample",
+        "kg": "sample",
+        "encoder": MINILM,
+        "lora_rank": 8,
+        "tuned_layers": 2,
+        "max_nodes": 32,
+        "gat_dim": 64,
+        "gat_layers": 2,
+        "epochs": 3,
+        "batch_size": 8,
+        "encoder_lr": 2e-3,
+        "beta2": 0.9,
+        "precision": "fp32",
+    },
+    "cpu": {},
+    "paper": {
+        "encoder": ROBERTA_LARGE,
+        "encoding": "per_choice",
+        "open_mask": False,
+        "tune_embeddings": True,
+        "encoder_dropout": True,
+        "max_nodes": 200,
+        "gat_dim": 200,
+        "gat_layers": 5,
+        "dropout": 0.2,
+        "text_in_graph": True,
+        "graph_loss": 0.0,
+        "epochs": 15,
+        "patience": 10,
+        "frozen_epochs": 4,
+        "batch_size": 64,
+        "micro_batch_size": 32,
+        "encoder_lr": 1e-5,
+        "graph_lr": 1e-3,
+        "beta2": 0.999,
+        "schedule": "constant",
+    },
+}
+
+# (profile, setting, value): what else changes with that value.
+_SPECIAL_CASES: dict[tuple[str, str, str], dict[str, Any]] = {
+    ("cpu", "encoder", ROBERTA_LARGE): {"lora_rank": 8, "tuned_layers": 16, "encoder_lr": 5e-4},
+    ("paper", "dataset", "obqa"): {"epochs": 100, "patience": 50},
+}
+
+# The smaller and the larger language model that Tables 4 to 6 compare.
+ENCODER_PAIRS = {
+    "demo": (MINILM, MINILM_DEEP),
+    "cpu": (ROBERTA_BASE, ROBERTA_LARGE),
+    "paper": (ROBERTA_BASE, ROBERTA_LARGE),
+}
+
+_CHOICES = {
+    "profile": tuple(_PROFILES),
+    "dataset": ("sample", "csqa", "obqa"),
+    "model": ("lmexplainer", "lm_only", "no_itp"),
+    "encoding": ("one_pass", "per_choice"),
+    "schedule": ("linear", "constant"),
+    "device": ("auto", "cpu", "cuda", "mps"),
+    "precision": ("auto", "fp32", "bf16"),
+}
+_RANGES: dict[str, tuple[float, float]] = {
+    "hops": (1, 3),
+    "max_nodes": (4, 10_000),
+    "dropout": (0, 0.95),
+    "beta2": (0.8, 0.99999),  # under 0.7, RAdam never leaves its warm-up
+    **dict.fromkeys(
+        ("gat_dim", "gat_layers", "gat_heads", "epochs", "batch_size", "micro_batch_size"), (1, math.inf)
+    ),
+}
+
+
+def _require_one_of(what: str, value: Any, valid: tuple[str, ...]) -> None:
+    if value not in valid:
+        raise ValueError(f"Unknown {what} {value!r}. Choose from: {', '.join(valid)}.")
+
+
+def _as_type_of(default: Any, value: Any, name: str) -> Any:
+    """papermill and the command line pass text, where "false" would otherwise count as true."""
+    kind = type(default)
+    try:
+        if kind is bool:
+            return {"true": True, "false": False}[str(value).lower()]
+        return os.fspath(value) if kind is str else kind(str(value))
+    except (KeyError, TypeError, ValueError):
+        expected = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}[kind]
+        raise ValueError(f"{name} must be {expected}, not {value!r}.") from None

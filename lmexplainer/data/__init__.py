@@ -1,0 +1,1 @@
+"""Questions, the benchmarks and their downloads, and the bundled sample."""

@@ -1,0 +1,80 @@
+"""The official files: found in the data folder, or downloaded and checked."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pooch
+import requests
+
+from ..storage import cache_dir, data_dir, file_sha256, locked, progress
+
+
+@dataclass(frozen=True)
+class Download:
+    folder: str
+    url: str
+    sha256: str | None  # None where the address names a commit, which pins the contents
+
+    def fetch(self) -> Path:
+        """The file's path, after downloading it if need be."""
+        name = Path(self.folder, self.url.rsplit("/", 1)[1])
+        home = data_dir() / name
+        spare = cache_dir() / "downloads" / name  # for when the data folder is read-only
+        for path in (home, spare):
+            if path.exists():
+                if self.sha256 and file_sha256(path) != self.sha256:
+                    raise ValueError(
+                        f"{path} is cut off or altered: its SHA-256 is not {self.sha256}. "
+                        f"Delete it to have it downloaded, or replace it with {self.url}"
+                    )
+                return path
+
+        target = home if _is_writable(home.parent) else spare
+        with locked(target), progress(total=1, desc=name.name, unit="B", unit_scale=True) as bar:
+            try:  # pooch gives the file its name only when it is whole and its checksum is right
+                downloader = pooch.HTTPDownloader(progressbar=bar, timeout=60, chunk_size=1 << 16)
+                pooch.retrieve(self.url, self.sha256, name.name, target.parent, downloader=downloader)
+            except (requests.RequestException, ValueError) as error:
+                cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
+                raise FileNotFoundError(
+                    f"Could not download {self.url} ({cause}). Try again, or put the file at {home} "
+                    "(LMEXPLAINER_DATA chooses that folder)."
+                ) from error
+        return target
+
+
+def _is_writable(folder: Path) -> bool:
+    nearest = next(path for path in (folder, *folder.parents) if path.exists())
+    return os.access(nearest, os.W_OK) and bool(nearest.stat().st_mode & 0o222)  # root passes os.access
+
+
+pooch.get_logger().setLevel("WARNING")  # the progress bar already says what is being fetched
+
+_CSQA = "https://s3.amazonaws.com/commensenseqa"  # so spelled
+CSQA_TRAIN = Download(
+    "csqa",
+    f"{_CSQA}/train_rand_split.jsonl",
+    "58ffa3c8472410e24b8c43f423d89c8a003d8284698a6ed7874355dedd09a2fb",
+)
+CSQA_DEV = Download(
+    "csqa",
+    f"{_CSQA}/dev_rand_split.jsonl",
+    "3210497fdaae614ac085d9eb873dd7f4d49b6f965a93adadc803e1229fd8a02a",
+)
+CSQA_IN_HOUSE_IDS = Download(
+    "csqa",
+    "https://raw.githubusercontent.com/michiyasunaga/qagnn/53eb88998e3365b19239a77ba4038042ca0a449a"
+    "/data/csqa/inhouse_split_qids.txt",
+    "bc24a08c60927c72510e2f046929178b6baf9f9b26b3ac103b63bcff8f4d1d6b",
+)
+OBQA = Download(
+    "obqa",
+    "https://s3-us-west-2.amazonaws.com/ai2-website/data/OpenBookQA-V1-Sep2018.zip",
+    "82368cf05df2e3b309c17d162e10b888b4d768fad6e171e0a041954c8553be46",
+)
+CONCEPTNET = Download(
+    "conceptnet",
+    "https://s3.amazonaws.com/conceptnet/downloads/2019/edges/conceptnet-assertions-5.7.0.csv.gz",
+    "accd65fe94038584295574ddc26e1500c1919c8c4532bf771811cafd0948af7e",
+)

@@ -1,0 +1,67 @@
+"""f_enc of Eq. 2: a frozen sentence encoder, and its vectors for a graph's concepts."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.functional import normalize
+
+from ..pretrained import load_tokenizer, load_transformer, model_fingerprint
+from ..storage import cached_stage, locked, progress, reading_cache
+from .graph import KnowledgeGraph
+
+_TOKENS_PER_BATCH = 1024
+
+
+class SentenceEncoder:
+    """Always fp32, so that pruning keeps the same nodes on every processor."""
+
+    def __init__(self, name: str) -> None:
+        self.fingerprint = model_fingerprint(name)
+        self._tokenizer = load_tokenizer(name)
+        self._device = "cuda" if torch.cuda.is_available() else "cpu"
+        self._model = load_transformer(name).to(self._device)
+        self.dim: int = self._model.config.hidden_size
+
+    @torch.no_grad()
+    def __call__(self, texts: Sequence[str]) -> np.ndarray:
+        """The unit-length mean of each text's tokens: [texts, dim], in fp16."""
+        distinct = {text: row for row, text in enumerate(dict.fromkeys(texts))}
+        tokens = self._tokenizer(list(distinct), truncation=True, max_length=256)["input_ids"]
+        lengths = np.array([len(ids) for ids in tokens])
+        vectors = np.empty((len(tokens), self.dim), np.float16)
+        with progress(total=int(lengths.sum()), desc="encoding", unit=" tokens") as bar:
+            for length in np.unique(lengths):  # texts of one length need no padding and no mask
+                rows = np.flatnonzero(lengths == length)
+                for batch in np.array_split(rows, -(-len(rows) * length // _TOKENS_PER_BATCH)):
+                    ids = torch.tensor([tokens[row] for row in batch], device=self._device)
+                    vectors[batch] = normalize(self._model(ids).last_hidden_state.mean(1)).cpu().numpy()
+                    bar.update(ids.numel())
+        return vectors[[distinct[text] for text in texts]]
+
+
+class ConceptVectors:
+    """A table with a row for each concept, filled on demand and shared by every run on that graph."""
+
+    def __init__(self, kg: KnowledgeGraph, encoder: SentenceEncoder) -> None:
+        def create(folder: Path) -> None:  # sparse files: an unused row takes no disk
+            np.lib.format.open_memmap(folder / "vectors.npy", "w+", np.float16, (kg.num_nodes, encoder.dim))
+            np.lib.format.open_memmap(folder / "filled.npy", "w+", bool, (kg.num_nodes,))
+
+        self._kg, self._encoder = kg, encoder
+        self._folder = cached_stage("concept-vectors", (kg.hash, encoder.fingerprint), create)
+        with reading_cache(self._folder):
+            self._vectors = np.load(self._folder / "vectors.npy", mmap_mode="r+")
+            self._filled = np.load(self._folder / "filled.npy", mmap_mode="r+")
+        self.table = torch.from_numpy(self._vectors)  # [concepts, dim]; read only rows that `fill` has seen
+
+    def fill(self, concepts: np.ndarray) -> None:
+        missing = np.unique(concepts[~self._filled[concepts]])
+        for start in range(0, len(missing), 20_000):  # in parts, so that a kill loses little
+            with locked(self._folder):
+                part = missing[start : start + 20_000]
+                if len(part := part[~self._filled[part]]):
+                    self._vectors[part] = self._encoder([self._kg.concept(concept) for concept in part])
+                    self._vectors.flush()  # before the flags, which promise that the rows are there
+                    self._filled[part] = True

@@ -1,0 +1,28 @@
+"""Cut the retrieved concepts down to the most relevant ones, whole paths at a time."""
+
+import numpy as np
+from numba import njit
+
+
+@njit(cache=True)
+def prune(paths: np.ndarray, scores: np.ndarray, room: int) -> np.ndarray:
+    """Indices of at most `room` concepts, each on a path whose other concept is kept too.
+
+    `paths` is [paths, 2], indices into `scores`. A path is as relevant as its weaker concept. Pruning
+    by each concept's own score would leave strays that connect the question to nothing.
+    """
+    best = np.full(len(scores), -np.inf)
+    partner = np.arange(len(scores))
+    for first, second in paths:
+        score = min(scores[first], scores[second])
+        for node, other in ((first, second), (second, first)):
+            if score > best[node] or (score == best[node] and node == other):  # on a tie, the shorter path
+                best[node], partner[node] = score, other
+
+    kept = np.zeros(len(scores), np.bool_)
+    for node in np.argsort(-best, kind="mergesort"):
+        needed = int(not kept[node]) + int(partner[node] != node and not kept[partner[node]])
+        if needed <= room:
+            kept[node] = kept[partner[node]] = True
+            room -= needed
+    return np.flatnonzero(kept)

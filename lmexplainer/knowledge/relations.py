@@ -1,0 +1,50 @@
+"""Which relation types the model tells apart, and how a graph's relations map onto them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+# The customary 17 groups of ConceptNet's relations. A star flips head and tail.
+_GROUPS = {
+    "RelatedTo": "SimilarTo Synonym",
+    "Antonym": "DistinctFrom",
+    "AtLocation": "LocatedNear",
+    "CapableOf": "",
+    "Causes": "CausesDesire *MotivatedByGoal",
+    "CreatedBy": "",
+    "Desires": "",
+    "HasContext": "",
+    "HasProperty": "",
+    "HasSubevent": "HasFirstSubevent HasLastSubevent HasPrerequisite Entails MannerOf",
+    "IsA": "InstanceOf DefinedAs",
+    "MadeOf": "",
+    "NotCapableOf": "",
+    "NotDesires": "",
+    "PartOf": "*HasA",
+    "ReceivesAction": "",
+    "UsedFor": "",
+}
+GROUP_OF = {
+    member.lstrip("*"): (group, member.startswith("*"))
+    for group, members in _GROUPS.items()
+    for member in (group, *members.split())
+}
+
+
+def relation_vocabulary(relations: Sequence[str]) -> list[str]:
+    """What a model trained on a graph with these relations learns: the 17 groups, or the graph's own."""
+    return list(_GROUPS) if set(relations) <= set(GROUP_OF) else list(relations)
+
+
+def map_relations(
+    relations: Sequence[str], vocabulary: Sequence[str]
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """For each relation its index in `vocabulary` and whether it flips; then the names with no match.
+
+    Those count as the vocabulary's first entry: RelatedTo, or the training graph's commonest relation.
+    """
+    index_of = {name: index for index, name in enumerate(vocabulary)}
+    targets = [(name, False) if name in index_of else GROUP_OF.get(name, (name, False)) for name in relations]
+    indices = np.array([index_of.get(name, 0) for name, _ in targets], dtype=np.int32)
+    flips = np.array([flip for _, flip in targets])
+    return indices, flips, [name for name, (to, _) in zip(relations, targets, strict=True) if to not in index_of]

@@ -1,0 +1,100 @@
+"""Ground, search, score and prune. Only the text of a question and of its choices ever comes in."""
+
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch.nn.functional import normalize
+
+from ..config import Config
+from ..element_graph import ANSWER, OTHER, QUESTION, ElementGraph, load_graphs, save_graphs
+from ..storage import cached_stage, digest, progress, reading_cache
+from .encodings import ConceptVectors, SentenceEncoder
+from .graph import KnowledgeGraph
+from .grounding import ground, ground_choice
+from .pruning import prune
+from .search import PathSearch
+
+Prompt = tuple[str, Sequence[str]]  # a question's text and its choices
+
+
+class Retriever:
+    def __init__(self, kg: KnowledgeGraph, config: Config) -> None:
+        self.kg, self.hops, self.max_nodes = kg, config.hops, config.max_nodes
+        self.encoder = SentenceEncoder(config.concept_encoder)
+        self.vectors = ConceptVectors(kg, self.encoder)
+        self.search = PathSearch(kg)
+
+    def retrieve(self, text: str, choices: Sequence[str]) -> list[ElementGraph]:
+        """One element-graph for each choice."""
+        return self._retrieve_all([(text, choices)])
+
+    def retrieve_cached(self, prompts: Sequence[Prompt]) -> list[list[ElementGraph]]:
+        """`retrieve` for many questions, cached in parts: memory stays flat and a killed job resumes."""
+        graphs: list[ElementGraph] = []
+        with progress(total=len(prompts), desc="element-graphs", unit=" questions") as bar:
+            for start in range(0, len(prompts), 1000):
+                part = prompts[start : start + 1000]
+                graphs += self._cached_part(part)
+                bar.update(len(part))
+        in_order = iter(graphs)
+        return [list(islice(in_order, len(choices))) for _, choices in prompts]
+
+    def _cached_part(self, prompts: Sequence[Prompt]) -> list[ElementGraph]:
+        def build(folder: Path) -> None:
+            save_graphs(self._retrieve_all(prompts), folder)
+
+        key = (self.kg.hash, self.encoder.fingerprint, self.hops, self.max_nodes, digest(prompts))
+        folder = cached_stage("element-graphs", key, build)
+        with reading_cache(folder):
+            graphs = load_graphs(folder)
+        self.vectors.fill(np.concatenate([graph.concepts for graph in graphs]))  # in case they were deleted
+        return graphs
+
+    def _retrieve_all(self, prompts: Sequence[Prompt]) -> list[ElementGraph]:
+        ends = [pair for text, choices in prompts for pair in self.ground(text, choices)]
+        # Searching twice costs less than holding every path, and lets new names be encoded in large batches.
+        needed = np.zeros(self.kg.num_nodes, bool)
+        for question, answer in ends:
+            needed[question] = needed[answer] = True
+            needed[self.search.between(question, answer, self.hops)[0]] = True
+        self.vectors.fill(np.flatnonzero(needed))
+
+        texts = [part for text, choices in prompts for choice in choices for part in (text, choice)]
+        contexts = self.encoder(texts).reshape(len(ends), 2, -1)
+        return [self.element_graph(*pair, context) for pair, context in zip(ends, contexts, strict=True)]
+
+    def ground(self, text: str, choices: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Question concepts and answer concepts for each choice. One that is both counts as the answer's."""
+        in_question = set(ground(self.kg, text))
+        answers = [ground_choice(self.kg, choice) for choice in choices]
+        return [
+            (np.array(sorted(in_question.difference(answer)), np.int32), np.array(answer, np.int32))
+            for answer in answers
+        ]
+
+    def element_graph(self, question: np.ndarray, answer: np.ndarray, context: np.ndarray) -> ElementGraph:
+        """Search and prune. The concepts' vectors must have been filled."""
+        z = normalize(torch.from_numpy(context).float().sum(0), dim=0)
+
+        def similarity(concepts: np.ndarray) -> np.ndarray:
+            return (self.vectors.table.index_select(0, torch.from_numpy(concepts)).float() @ z).numpy()
+
+        def most_similar(concepts: np.ndarray, limit: int) -> np.ndarray:
+            if len(concepts) <= limit:
+                return concepts
+            return np.sort(concepts[np.argsort(-similarity(concepts), kind="stable")[:limit]])
+
+        # However long the text, its own concepts leave some room for what lies between them.
+        answer = most_similar(answer, self.max_nodes // 4)
+        question = most_similar(question, self.max_nodes * 3 // 4 - len(answer))
+        candidates, paths = self.search.between(question, answer, self.hops)
+        room = self.max_nodes - 1 - len(question) - len(answer)  # 1 is the context node
+        bridges = candidates[prune(paths, similarity(candidates), room)]
+
+        concepts = np.concatenate([question, answer, bridges])
+        node_types = np.repeat(np.int8([QUESTION, ANSWER, OTHER]), [len(question), len(answer), len(bridges)])
+        edges = self.search.triples_among(concepts)
+        return ElementGraph(concepts, node_types, similarity(concepts), edges, context)

@@ -1,0 +1,1 @@
+"""Sections 4.2 and 4.4: the language model, the graph attention network and the answer head."""

@@ -1,0 +1,97 @@
+"""The graph attention network of Eq. 4-9, factored so that no matrix product is left on an edge.
+
+Eq. 6 depends only on an edge's kind (its type, and the types of its two ends), so it is computed once for
+each kind. A linear map of a concatenation is a sum of linear maps, so the key and the message of an
+edge are each a sender's part plus a kind's part. `gat_literal.py` has the same function, edge by edge.
+"""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import one_hot
+from torch_geometric.nn import MessagePassing
+from torch_geometric.utils import softmax
+
+from ..config import Config
+from ..element_graph import NUM_NODE_TYPES
+from .graph_batch import GraphBatch, num_edge_types
+
+TYPE_DIM = 15  # with the relevance score, 16 columns beside a node's features
+
+
+def two_layer_mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
+    # A layer norm, where QA-GNN has a batch norm: a prediction must not depend on its batch.
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.LayerNorm(hidden), nn.GELU(), nn.Linear(hidden, outputs))
+
+
+class GATLayer(MessagePassing):
+    """For a receiver e, and each sender s among its neighbours and itself:
+
+    m_es = f_n(h_s, u_s, r_es)                     Eq. 5, from the sender's features
+    q_e = f_q(h_e, u_e, n_e)                       Eq. 8
+    k_es = f_k(h_s, u_s, n_s, r_es)                Eq. 9
+    a_es = softmax over s of q_e . k_es / sqrt(D)  Eq. 7, for each head
+    h_e <- f_delta(sum over s of a_es m_es) + h_e  Eq. 4
+    """
+
+    def __init__(self, dim: int, heads: int, dropout: float) -> None:
+        super().__init__(aggr="add", node_dim=0)
+        self.heads = heads
+        self.query = nn.Linear(dim + TYPE_DIM + 1, dim)
+        self.key_of_sender = nn.Linear(dim + TYPE_DIM + 1, dim, bias=False)
+        self.key_of_kind = nn.Linear(dim, dim, bias=False)  # the softmax would cancel a bias
+        self.message_of_sender = nn.Linear(dim + TYPE_DIM, dim, bias=False)
+        self.message_of_kind = nn.Linear(dim, dim)
+        self.f_delta = two_layer_mlp(dim, dim, dim)
+        self.dropout = nn.Dropout(dropout)
+
+    def forward(self, h: Tensor, u: Tensor, score: Tensor, r: Tensor, graphs: GraphBatch, fused: bool) -> Tensor:
+        node = torch.cat([h, u, score], dim=1)
+        parts = (
+            self.query(node),  # [nodes, dim]
+            self.key_of_sender(node),
+            self.message_of_sender(node[:, :-1]),
+            self.key_of_kind(r),  # [kinds, dim]
+            self.message_of_kind(r),
+        )
+        q, k, m, k_kind, m_kind = (part.unflatten(1, (self.heads, -1)) for part in parts)
+        if fused:
+            from .edge_loop import attend  # numba is needed on a CPU only
+
+            gathered = attend(q, k, m, k_kind, m_kind, graphs)
+        else:
+            edges = torch.stack([graphs.sender, graphs.receiver])
+            k_kind, m_kind = k_kind.index_select(0, graphs.edge_kind), m_kind.index_select(0, graphs.edge_kind)
+            gathered = self.propagate(edges, q=q, k=k, m=m, k_kind=k_kind, m_kind=m_kind)
+        return h + self.dropout(self.f_delta(gathered.flatten(1)))
+
+    def message(
+        self, q_i: Tensor, k_j: Tensor, m_j: Tensor, k_kind: Tensor, m_kind: Tensor, index: Tensor, size_i: int
+    ) -> Tensor:
+        logits = (q_i * (k_j + k_kind)).sum(-1, dtype=torch.float32) / q_i.size(-1) ** 0.5  # [edges, heads]
+        # The weights are fp32, so the sum over a hub's many neighbours is too.
+        return softmax(logits, index, num_nodes=size_i).unsqueeze(-1) * (m_j + m_kind)
+
+
+class GAT(nn.Module):
+    def __init__(self, config: Config, num_relations: int) -> None:
+        super().__init__()
+        dim, self.edge_types = config.gat_dim, num_edge_types(num_relations)
+        self.type_embedding = nn.Embedding(NUM_NODE_TYPES, TYPE_DIM)  # u: a linear map of a one-hot vector
+        self.f_theta = two_layer_mlp(self.edge_types + 2 * TYPE_DIM, dim, dim)
+        self.layers = nn.ModuleList(
+            GATLayer(dim, config.gat_heads, config.dropout) for _ in range(config.gat_layers)
+        )
+
+    def relation_embedding(self, kinds: Tensor) -> Tensor:
+        """Eq. 6, for rows of (edge type, sender's type, receiver's type)."""
+        ends = self.type_embedding(kinds[:, 1:]).flatten(1)
+        # Scaled to the length of a type embedding, or the relation would start out drowned by the two types.
+        relation = one_hot(kinds[:, 0], self.edge_types).to(ends.dtype) * TYPE_DIM**0.5
+        return self.f_theta(torch.cat([relation, ends], dim=1))
+
+    def forward(self, h: Tensor, score: Tensor, graphs: GraphBatch, fused: bool | None = None) -> Tensor:
+        """`fused` picks the compiled edge loop, the default on a CPU, over torch-geometric's scatter."""
+        u, r = self.type_embedding(graphs.node_types), self.relation_embedding(graphs.kinds)
+        for layer in self.layers:
+            h = layer(h, u, score, r, graphs, fused=h.is_cpu if fused is None else fused)
+        return h

@@ -1,0 +1,94 @@
+"""The whole model of section 4.4: P(a | q) is proportional to exp(MLP(H^LM, H^itp))."""
+
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from ..config import Config
+from .batch import Batch
+from .encoder import TextEncoder
+from .graph_batch import GraphBatch
+from .graph_reader import GraphReader, Reading
+
+
+class Scores(NamedTuple):
+    logits: Tensor  # [choices]
+    graph_logits: Tensor | None = None  # [choices]: the graph's own prediction, which is part of `logits`
+    reading: Reading | None = None
+
+
+class AnswerHead(nn.Module):
+    """An MLP with a linear shortcut, through which the encoder learns even while hidden units are off."""
+
+    def __init__(self, inputs: int, hidden: int, dropout: float) -> None:
+        super().__init__()
+        self.shortcut = nn.Linear(inputs, 1, bias=False)  # the softmax over choices would cancel a bias
+        self.mlp = nn.Sequential(
+            nn.Linear(inputs, hidden), nn.GELU(), nn.Dropout(dropout), nn.Linear(hidden, 1, bias=False)
+        )
+
+    def forward(self, vectors: Tensor) -> Tensor:
+        with torch.autocast(vectors.device.type, enabled=False):  # bf16 would round logits to 2 or 3 digits
+            return (self.shortcut(vectors.float()) + self.mlp(vectors.float()))[:, 0]
+
+
+class Network(nn.Module):
+    """`lmexplainer`, `no_itp` (no GAT) or `lm_only` (no graph), as `config.model` says."""
+
+    def __init__(self, config: Config, transformer: Any, vector_dim: int, num_relations: int) -> None:
+        super().__init__()
+        self.config = config
+        self.encoder = TextEncoder(transformer, config)
+        self.reader, self.graph_head, graph_dim = None, None, 0
+        if config.uses_graph:
+            self.reader = GraphReader(config, vector_dim, num_relations, self.encoder.dim)
+            graph_dim = self.reader.dim
+            if config.graph_loss:
+                self.graph_head = AnswerHead(graph_dim, config.gat_dim, config.dropout)
+        self.head = AnswerHead(self.encoder.dim + graph_dim, config.gat_dim, config.dropout)
+
+    def score(self, text: Tensor, graphs: GraphBatch | None) -> Scores:
+        """Score each row of `text` with its graph. Explanations call this again with graphs altered."""
+        if self.reader is None:
+            return Scores(self.head(text))
+        reading = self.reader(graphs, text)
+        logits = self.head(torch.cat([text, reading.vector], dim=1))
+        if self.graph_head is None:
+            return Scores(logits, None, reading)
+        graph_logits = self.graph_head(reading.vector)
+        return Scores(logits + graph_logits, graph_logits, reading)
+
+    def forward(self, batch: Batch) -> Tensor:
+        """Logits, [questions, most choices], with -inf where a question has fewer choices."""
+        return _by_question(self.score(self.encoder(batch.text), batch.graphs).logits, batch)
+
+    def loss(self, batch: Batch, tune_encoder: bool = True) -> tuple[Tensor, Tensor]:
+        """Summed over the batch: what training minimises, and the answer's own cross-entropy."""
+        with torch.set_grad_enabled(tune_encoder):
+            text = self.encoder(batch.text)
+        scores = self.score(text, batch.graphs)
+        answer_loss = cross_entropy(_by_question(scores.logits, batch), batch.answers, reduction="sum")
+        if scores.graph_logits is None:
+            return answer_loss, answer_loss.detach()
+        graph_loss = cross_entropy(_by_question(scores.graph_logits, batch), batch.answers, reduction="sum")
+        return answer_loss + self.config.graph_loss * graph_loss, answer_loss.detach()
+
+    def trained_weights(self) -> dict[str, Tensor]:
+        """All that a run must store. The frozen weights come from the pretrained encoder."""
+        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
+
+    @torch.no_grad()
+    def load_trained_weights(self, stored: dict[str, Tensor]) -> None:
+        weights = self.trained_weights()
+        if {name: w.shape for name, w in weights.items()} != {name: w.shape for name, w in stored.items()}:
+            raise ValueError("the weights do not fit the run's settings")
+        for name, weight in weights.items():
+            weight.copy_(stored[name])
+
+
+def _by_question(logits: Tensor, batch: Batch) -> Tensor:
+    # By index, not by boolean mask, which would make a GPU report back to the host.
+    index = (batch.is_choice.flatten().cumsum(0) - 1).view_as(batch.is_choice)
+    return logits[index].masked_fill(~batch.is_choice, -torch.inf)

@@ -1,0 +1,75 @@
+"""Token ids of questions and choices, laid out as the language model's input."""
+
+import warnings
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+PADDING, QUESTION_SEGMENT = -1, 0  # choice c of a sequence is segment c + 1
+_MAX_POSITIONS = 512
+
+
+class Tokens(NamedTuple):
+    question: list[int]  # with the opening token and a separator
+    choices: list[list[int]]  # each with a separator
+
+    @property
+    def size(self) -> int:
+        return len(self.question) + sum(map(len, self.choices))
+
+
+class TextBatch(NamedTuple):
+    ids: Tensor  # [sequences, tokens]
+    segments: Tensor  # [sequences, tokens]
+    positions: Tensor  # [sequences, tokens]; each choice's start again after the question
+    pooling: Tensor  # [sequences, most choices in one, tokens]: weights that average a choice's tokens
+    slots: Tensor  # [choices]: the rows of `pooling` that are real choices
+
+
+def tokenize(tokenizer: Any, prompts: Sequence[tuple[str, Sequence[str]]]) -> list[Tokens]:
+    """An overlong question loses its beginning, since what is asked tends to come last."""
+
+    def encode(texts: list[str]) -> list[list[int]]:
+        return tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+
+    opening = tokenizer.bos_token_id if tokenizer.cls_token_id is None else tokenizer.cls_token_id
+    separator = tokenizer.eos_token_id if tokenizer.sep_token_id is None else tokenizer.sep_token_id
+    limit = min(tokenizer.model_max_length, _MAX_POSITIONS)
+    # Byte-pair vocabularies know a word in mid-sentence by the space before it.
+    all_choices = iter(encode([" " + choice.strip() for _, choices in prompts for choice in choices]))
+    tokens = []
+    for (text, choices), question in zip(prompts, encode([text.strip() for text, _ in prompts]), strict=True):
+        choice_ids = [[*ids, separator] for ids in islice(all_choices, len(choices))]
+        room = limit - 2 - max(map(len, choice_ids))
+        if room < 1:
+            raise ValueError(f"A choice of {text[:40]!r} fills the encoder's {limit} tokens. Shorten it.")
+        if len(question) > room:
+            warnings.warn(f"Only the last {room} tokens of {text[:40]!r} fit the encoder.", stacklevel=2)
+        tokens.append(Tokens([opening, *question[-room:], separator], choice_ids))
+    return tokens
+
+
+def collate_text(questions: Sequence[Tokens], encoding: str) -> TextBatch:
+    """A sequence for each question, or with `encoding="per_choice"` one for each choice."""
+    if encoding == "per_choice":
+        questions = [Tokens(tokens.question, [choice]) for tokens in questions for choice in tokens.choices]
+    width, most = max(tokens.size for tokens in questions), max(len(tokens.choices) for tokens in questions)
+    ids, positions = np.zeros((2, len(questions), width), np.int64)  # padding is masked, so any id serves
+    segments = np.full_like(ids, PADDING)
+    pooling = np.zeros((len(questions), most, width), np.float32)
+    slots = []
+    for row, (question, choices) in enumerate(questions):
+        start = 0
+        for segment, part in enumerate((question, *choices)):
+            span = slice(start, start + len(part))
+            ids[row, span], segments[row, span] = part, segment
+            positions[row, span] = np.arange(len(part)) + (len(question) if segment else 0)
+            if segment:
+                pooling[row, segment - 1, span] = 1 / len(part)
+                slots.append(row * most + segment - 1)
+            start = span.stop
+    return TextBatch(*map(torch.from_numpy, (ids, segments, positions, pooling, np.array(slots))))

@@ -1,0 +1,98 @@
+"""`train`: prepare, cache and train one Config."""
+
+import shutil
+import warnings
+from contextlib import nullcontext
+from dataclasses import astuple
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import PartialState
+
+from .config import METHOD_VERSION, Config
+from .data.datasets import load_dataset
+from .data.questions import Question
+from .knowledge.graph import KnowledgeGraph
+from .preparation import Preparation
+from .pretrained import model_fingerprint
+from .storage import digest, locked
+from .training import record
+from .training.hardware import Hardware
+from .training.record import Run
+from .training.trainer import Trainer, accuracy
+
+
+def train(config: Config) -> Run:
+    """Train `config` in a folder under its `output_dir`. A broken run resumes; a finished one is returned."""
+    processes = PartialState()
+    splits = load_dataset(config.dataset)
+    kg = KnowledgeGraph.load(config.kg) if config.uses_graph else None
+    folder = Path(config.output_dir).expanduser() / "runs" / _run_name(config, splits, kg)
+    with locked(folder) if processes.is_main_process else nullcontext():
+        processes.wait_for_everyone()
+        if not (folder / record.RECORD).exists():
+            _train(config, splits, kg, folder)
+        processes.wait_for_everyone()
+    run = Run.load(folder)
+    if processes.is_main_process:
+        _warn_at_chance(run.metrics["dev_accuracy"], splits["dev"])
+    return run
+
+
+def _run_name(config: Config, splits: dict[str, list[Question]], kg: KnowledgeGraph | None) -> str:
+    questions = {split: [astuple(question) for question in rows] for split, rows in splits.items()}
+    models = [model_fingerprint(name) for name in (config.encoder, config.concept_encoder)]
+    key = digest(METHOD_VERSION, config.identity(), questions, models, kg and kg.hash)
+    return f"{config.dataset}-{config.model}-{Path(config.encoder).name}-seed{config.seed}-{key[:8]}"
+
+
+def _train(config: Config, splits: dict[str, list[Question]], kg: KnowledgeGraph | None, folder: Path) -> None:
+    if config.profile == "paper" and Hardware.choose(config.device, "fp32").device.type == "cpu":
+        warnings.warn("The paper profile takes days without a GPU. The cpu profile is made for that.", stacklevel=3)
+    preparation = Preparation(config, kg)
+    torch.manual_seed(config.seed)
+    trainer = Trainer(preparation.new_network(), preparation.collator, config)
+    examples = {split: preparation.examples(questions) for split, questions in splits.items()}
+
+    unfinished = folder / "unfinished"
+    unfinished.mkdir(parents=True, exist_ok=True)
+    best_weights = trainer.fit(examples["train"], examples["dev"], unfinished)
+    progress = trainer.progress
+    probabilities = {"dev": progress.best_dev_probabilities, "test": trainer.predict(examples["test"])}
+    if not trainer.processes.is_main_process:
+        return
+
+    shutil.copyfile(best_weights, folder / record.WEIGHTS)
+    if kg is not None:
+        kg.save(folder / record.GRAPH)
+    record.write_predictions(folder, splits, probabilities)
+    epochs = np.array_split(progress.losses, len(progress.dev_accuracies))
+    details = {
+        "graph": kg and {"name": kg.name, "hash": kg.hash, "nodes": kg.num_nodes, "edges": kg.num_edges},
+        "relations": preparation.relations,
+        "questions": {split: len(questions) for split, questions in splits.items()},
+        "trained_parameters": sum(weight.numel() for weight in trainer.network.trained_weights().values()),
+        "hardware": progress.hardware,
+        "seconds": round(progress.seconds, 1),
+        "best_epoch": progress.best_epoch,
+        "metrics": {f"{split}_accuracy": accuracy(rows, examples[split]) for split, rows in probabilities.items()},
+        "curves": {
+            "dev_accuracy": progress.dev_accuracies,
+            "train_loss": [round(float(losses.mean()), 4) for losses in epochs],
+            "step_loss": [round(loss, 4) for loss in progress.losses],
+        },
+    }
+    record.write_record(folder, config, details)
+    shutil.rmtree(unfinished)
+
+
+def _warn_at_chance(dev_accuracy: float, dev: list[Question]) -> None:
+    chances = np.array([1 / len(question.choices) for question in dev])
+    standard_error = np.sqrt((chances * (1 - chances)).sum()) / len(dev)
+    if dev_accuracy <= chances.mean() + 2.5 * standard_error:  # generous: it is the best of several epochs
+        warnings.warn(
+            f"This run ended at chance: {dev_accuracy:.1%} on dev, where guessing gets {chances.mean():.1%}. "
+            "Try another seed, a lower encoder_lr or more epochs.",
+            stacklevel=3,
+        )

@@ -1,0 +1,86 @@
+"""Where files live, and how they are written so that a kill or a second process cannot spoil them."""
+
+import hashlib
+import json
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path, user_data_path
+from tqdm import tqdm
+
+from .config import METHOD_VERSION
+
+
+def data_dir() -> Path:
+    """Raw downloads. May be read-only."""
+    return Path(os.environ.get("LMEXPLAINER_DATA") or user_data_path("lmexplainer")).expanduser()
+
+
+def cache_dir() -> Path:
+    """Derived files. Safe to delete."""
+    return Path(os.environ.get("LMEXPLAINER_CACHE") or user_cache_path("lmexplainer")).expanduser()
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def progress(iterable: Any = None, **options: Any) -> tqdm:
+    """A text bar with the time left: it reads alike in a terminal, JupyterLab and papermill's log."""
+    return tqdm(iterable, **{"delay": 2, "mininterval": 1, "leave": False, **options})
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Hold `path` against other processes. The system frees the lock if its holder dies."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    try:
+        lock.acquire(timeout=5)
+    except Timeout:
+        tqdm.write(f"Waiting for another process that is working on {path.name}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a name to write to, which becomes `path` only when the block ends well."""
+    partial = path.with_name(f".{path.name}.partial")
+    yield partial
+    partial.replace(path)
+
+
+def cached_stage(stage: str, key: Any, build: Callable[[Path], None]) -> Path:
+    """The folder that `build` fills, built once for each `key`, and whole if it exists."""
+    folder = cache_dir() / stage / digest(METHOD_VERSION, key)
+    if not folder.exists():
+        with locked(folder):
+            if not folder.exists():  # another process may have built it while we waited
+                with replacing(folder) as partial:
+                    shutil.rmtree(partial, ignore_errors=True)
+                    partial.mkdir()
+                    build(partial)
+    return folder
+
+
+@contextmanager
+def reading_cache(folder: Path) -> Iterator[None]:
+    """Give a failure to read a cached stage its remedy."""
+    try:
+        yield
+    except (OSError, ValueError, EOFError, KeyError) as error:
+        raise ValueError(f"The cache at {folder} is damaged ({error}). Delete it: it is rebuilt.") from error

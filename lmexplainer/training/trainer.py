@@ -1,0 +1,164 @@
+"""The training loop: in one process, or in several under `accelerate launch`."""
+
+import math
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+from accelerate import PartialState
+from accelerate.utils import gather_object, reduce
+from torch import Tensor
+
+from ..config import Config
+from ..model.batch import Batch, Collator, Example
+from ..model.network import Network
+from ..storage import progress as progress_bar
+from . import checkpoint
+from .batching import by_length, chunks, epoch_plan, load_steps
+from .hardware import Hardware
+from .optimizer import RAdam, rate_factor
+
+_MAX_GRADIENT_NORM = 1.0
+_STEPS_BETWEEN_GPU_CHECKS = 25  # reading a loss makes the host wait for the device
+
+
+class Trainer:
+    def __init__(self, network: Network, collator: Collator, config: Config) -> None:
+        self.processes = PartialState()
+        self.hardware = Hardware.choose(config.device, config.precision)
+        self.network, self.collator, self.config = self.hardware.place(network), collator, config
+        self.optimizer = RAdam(self.network, config)
+        self.progress = checkpoint.Progress()
+
+    def fit(self, train: Sequence[Example], dev: Sequence[Example], folder: Path) -> Path:
+        """Train, or go on from the checkpoint in `folder`. Ends with the best epoch's weights loaded.
+
+        Returns their file. Each best epoch has its own, so that a checkpoint always finds the one it names.
+        """
+        self._checkpoint_path = folder / "checkpoint.safetensors"
+        if self._checkpoint_path.exists():
+            self.progress = checkpoint.load_checkpoint(self.network, self.optimizer, self._checkpoint_path)
+        progress = self.progress
+        if (hardware := {**self.hardware.describe(), "processes": self._world}) not in progress.hardware:
+            progress.hardware.append(hardware)
+        self._saved_at = time.monotonic()
+
+        def weights_file(epoch: int) -> Path:
+            return folder / f"epoch-{epoch}.safetensors"
+
+        while not self._is_finished():
+            self._train_epoch(train)
+            probabilities = self.predict(dev)
+            progress.dev_accuracies.append(accuracy(probabilities, dev))
+            if progress.best_epoch == len(progress.dev_accuracies):
+                progress.best_dev_probabilities = probabilities
+                if self.processes.is_main_process:
+                    checkpoint.save_weights(self.network, weights_file(progress.best_epoch))
+            self._save()
+            for epoch in range(1, progress.best_epoch):
+                weights_file(epoch).unlink(missing_ok=True)
+        checkpoint.load_weights(self.network, weights_file(progress.best_epoch))
+        return weights_file(progress.best_epoch)
+
+    def step(self, micro_batches: list[Batch], questions: int, rate: float, tune_encoder: bool = True) -> Tensor:
+        """One update from a batch of `questions` in all processes. Returns its loss, still on the device."""
+        loss = torch.zeros((), device=self.hardware.device)
+        for batch in micro_batches:
+            with self.hardware.autocast():
+                objective, answer_loss = self.network.loss(batch, tune_encoder)
+            (objective / questions).backward()
+            loss += answer_loss / questions
+        weights = self.optimizer.weights
+        tuned = [weight for name, weight in weights.items() if tune_encoder or not name.startswith("encoder.")]
+        if self._world > 1:
+            loss = reduce(loss, "sum")
+            for weight in tuned:  # a process that got no question of a small batch has no gradient
+                weight.grad = reduce(torch.zeros_like(weight) if weight.grad is None else weight.grad, "sum")
+        norm = torch.nn.utils.clip_grad_norm_(tuned, _MAX_GRADIENT_NORM)
+        self.optimizer.step(rate)
+        self.network.zero_grad()
+        return loss + 0 * norm  # NaN if the gradient was not finite, even where the loss was
+
+    @torch.no_grad()
+    def predict(self, examples: Sequence[Example]) -> list[list[float]]:
+        """Each question's probabilities. Processes share the work, and all get the whole result."""
+        self.network.eval()
+        order = by_length(examples, range(len(examples)))[self.processes.process_index :: self._world]
+        steps = [[indices] for indices in chunks(order, self.config.micro_batch_size)]
+        rows = []
+        batches = load_steps(examples, steps, self.collator, self.hardware.device)
+        for (batch,) in progress_bar(batches, total=len(steps), desc="scoring", disable=self._is_quiet):
+            with self.hardware.autocast():
+                rows += self.network(batch).softmax(1).tolist()
+        scored = sorted(gather_object(list(zip(order, rows, strict=True))))
+        return [row[: len(examples[index].tokens.choices)] for index, row in scored]
+
+    def _train_epoch(self, train: Sequence[Example]) -> None:
+        config, progress, rank = self.config, self.progress, self.processes.process_index
+        epoch = len(progress.dev_accuracies)
+        plan = epoch_plan(train, config.batch_size, config.seed, epoch)
+        done = progress.step - epoch * len(plan)
+        steps = [chunks(batch[rank :: self._world], config.micro_batch_size) for batch in plan[done:]]
+        last_dev = f", dev {progress.dev_accuracies[-1]:.1%}" if epoch else ""
+        self.network.train()
+        unread: list[Tensor] = []
+        with progress_bar(
+            desc=f"{config.model}, epoch {epoch + 1} of {config.epochs}{last_dev}",
+            total=len(plan) * config.epochs,
+            initial=progress.step,
+            disable=self._is_quiet,
+        ) as bar:
+            batches = load_steps(train, steps, self.collator, self.hardware.device)
+            for indices, micro_batches in zip(plan[done:], batches, strict=True):
+                torch.manual_seed(np.random.SeedSequence([config.seed, progress.step, rank]).generate_state(1)[0])
+                rate = rate_factor(config.schedule, progress.step, len(plan) * config.epochs)
+                unread.append(self.step(micro_batches, len(indices), rate, epoch >= config.frozen_epochs))
+                progress.step += 1
+                bar.update()
+                is_last = progress.step % len(plan) == 0
+                if self.hardware.device.type == "cpu" or len(unread) == _STEPS_BETWEEN_GPU_CHECKS or is_last:
+                    self._read_losses(unread)
+                    bar.set_postfix(loss=f"{np.mean(progress.losses[-20:]):.3f}", refresh=False)
+                    if self._is_time_to_save():
+                        self._save()
+
+    def _read_losses(self, unread: list[Tensor]) -> None:
+        for loss in torch.stack(unread).tolist():
+            self.progress.losses.append(loss)
+            if not math.isfinite(loss):
+                raise ValueError(
+                    f"Training stopped: the loss or its gradient is NaN at step {len(self.progress.losses)}. "
+                    "Lower encoder_lr and graph_lr, or set precision='fp32'."
+                )
+        unread.clear()
+
+    def _is_finished(self) -> bool:
+        epochs, patience = len(self.progress.dev_accuracies), self.config.patience
+        return epochs >= self.config.epochs or 0 < patience <= epochs - (epochs and self.progress.best_epoch)
+
+    def _is_time_to_save(self) -> bool:
+        is_due = time.monotonic() - self._saved_at >= self.config.checkpoint_seconds
+        return gather_object([is_due])[0]  # the first process's clock decides for all
+
+    def _save(self) -> None:
+        now = time.monotonic()
+        self.progress.seconds += now - self._saved_at
+        self._saved_at = now
+        if self.processes.is_main_process:
+            checkpoint.save_checkpoint(self.network, self.optimizer, self.progress, self._checkpoint_path)
+        self.processes.wait_for_everyone()
+
+    @property
+    def _world(self) -> int:
+        return self.processes.num_processes
+
+    @property
+    def _is_quiet(self) -> bool:
+        return not self.processes.is_main_process
+
+
+def accuracy(probabilities: Sequence[Sequence[float]], examples: Sequence[Example]) -> float:
+    pairs = zip(probabilities, examples, strict=True)
+    return float(np.mean([np.argmax(row) == example.answer for row, example in pairs]))
