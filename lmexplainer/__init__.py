@@ -10,19 +10,22 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .config import Config
     from .data.questions import Question, read_questions
+    from .explain.chat import ChatNarrator, NarrationError
     from .explain.explainer import Explainer
     from .explain.explanation import Explanation
     from .knowledge.graph import KnowledgeGraph
     from .pipeline import train
 
 __version__ = "0.1.0"
-__all__ = ["Config", "Explainer", "Explanation", "KnowledgeGraph", "Question", "read_questions", "train"]
+__all__ = ["ChatNarrator", "Config", "Explainer", "Explanation", "KnowledgeGraph", "NarrationError", "Question", "read_questions", "train"]
 
 _HOMES = {
+    "ChatNarrator": "explain.chat",
     "Config": "config",
     "Explainer": "explain.explainer",
     "Explanation": "explain.explanation",
     "KnowledgeGraph": "knowledge.graph",
+    "NarrationError": "explain.chat",
     "Question": "data.questions",
     "read_questions": "data.questions",
     "train": "pipeline",

@@ -42,7 +42,7 @@ class Config:
     gat_dim: int = 128
     gat_layers: int = 3
     gat_heads: int = 4
-    dropout: float = 0.1
+    dropout: float = 0.0
     text_in_graph: bool = False  # the context node also starts from the language model's vector
     graph_loss: float = 1.0  # weight of a second loss, on the graph's own prediction
 

@@ -42,3 +42,7 @@ def name_key(name: str) -> str:
 @lru_cache(maxsize=200_000)
 def lemma(word: str) -> str:
     return simplemma.lemmatize(word, lang="en").casefold()
+
+
+def base_words(text: str) -> list[str]:
+    return [lemma(word) for word in name_key(text).split()]

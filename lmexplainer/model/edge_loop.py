@@ -2,93 +2,116 @@
 
 Scatter operations write several [edges, dim] tensors, which fall out of the cache. This loop keeps only the
 attention weights, and reads everything else straight from the per-node and per-kind tables.
+Heads share nothing, so threads take a head each, and the result does not depend on their number.
 """
 
+from collections.abc import Callable
 from typing import Any
 
+import numba
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from .graph_batch import GraphBatch
 
 # Reordering sums lets them use vector instructions. NaN must still propagate, so not all of fastmath.
-_compiled = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
+_compiled = numba.njit(cache=True, parallel=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
+_KEY, _MESSAGE, _QUERY = range(3)
 
 
-def attend(q: Tensor, k: Tensor, m: Tensor, k_kind: Tensor, m_kind: Tensor, graphs: GraphBatch) -> Tensor:
-    """Each node's attention-weighted sum of messages: [nodes, heads, head dim], in fp32."""
-    return _Attend.apply(graphs, *(part.float().contiguous() for part in (q, k, m, k_kind, m_kind)))
+def attend(of_node: Tensor, of_kind: Tensor, graphs: GraphBatch) -> Tensor:
+    """Each node's attention-weighted sum of messages: [nodes, heads, head dim], in fp32.
+
+    `of_node` is [nodes, heads, 3, head dim]: key, message and query. `of_kind` has the first two for each kind.
+    """
+    return _Attend.apply(of_node.float().contiguous(), of_kind.float().contiguous(), graphs)
 
 
 class _Attend(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, graphs: GraphBatch, *tables: Tensor) -> Tensor:
-        ctx.edges = _arrays(graphs.edge_starts, graphs.sender, graphs.edge_kind)
-        out, alpha = torch.zeros_like(tables[0]), torch.empty(len(graphs.sender), tables[0].size(1))
-        _forward(ctx.edges, _arrays(*tables), *_arrays(out, alpha))
-        ctx.save_for_backward(out, alpha, *tables)
+    def forward(ctx: Any, of_node: Tensor, of_kind: Tensor, graphs: GraphBatch) -> Tensor:
+        nodes, heads, _, dim = of_node.shape
+        out, alpha = of_node.new_zeros(nodes, heads, dim), of_node.new_empty(heads, len(graphs.sender))
+        shared = (graphs.edge_starts, graphs.sender, graphs.edge_kind, of_node, of_kind, out, alpha)
+        _run(_forward, *shared)
+        ctx.save_for_backward(*shared)
         return out
 
     @staticmethod
-    def backward(ctx: Any, *grad_outputs: Tensor) -> tuple[Tensor | None, ...]:
-        out, alpha, *tables = ctx.saved_tensors
-        grads = [torch.zeros_like(table) for table in tables]
-        _backward(ctx.edges, _arrays(*tables), _arrays(*grads), *_arrays(out, alpha, grad_outputs[0]))
-        return None, *grads
+    def backward(ctx: Any, *grad_outputs: Tensor) -> tuple[Tensor, Tensor, None]:
+        d_node, d_kind = map(torch.zeros_like, ctx.saved_tensors[3:5])
+        _run(_backward, *ctx.saved_tensors, grad_outputs[0].contiguous(), d_node, d_kind)
+        return d_node, d_kind, None
 
 
-def _arrays(*tensors: Tensor) -> tuple[np.ndarray, ...]:
-    return tuple(tensor.detach().contiguous().numpy() for tensor in tensors)
+def _run(loop: Callable[..., None], *tensors: Tensor) -> None:
+    threads = torch.get_num_threads()
+    numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+    loop(*(tensor.detach().numpy() for tensor in tensors))
+    if torch.get_num_threads() != threads:  # the two may share OpenMP's pool, which numba resizes as it starts
+        torch.set_num_threads(threads)
 
 
 @_compiled
-def _forward(edges: tuple, tables: tuple, out: np.ndarray, alpha: np.ndarray) -> None:
-    (starts, sender, kind), (q, k, m, k_kind, m_kind) = edges, tables
-    nodes, heads, dim = q.shape
+def _forward(
+    starts: np.ndarray,
+    sender: np.ndarray,
+    kind: np.ndarray,
+    of_node: np.ndarray,
+    of_kind: np.ndarray,
+    out: np.ndarray,
+    alpha: np.ndarray,
+) -> None:
+    nodes, heads, dim = out.shape
     scale = np.float32(dim**-0.5)
-    for e in range(nodes):
-        for head in range(heads):
+    for h in numba.prange(heads):
+        for e in range(nodes):
             highest, total = np.float32(-np.inf), np.float32(0)
             for edge in range(starts[e], starts[e + 1]):
-                s, c, dot = sender[edge], kind[edge], np.float32(0)
+                s, c, dot = np.uint64(sender[edge]), np.uint64(kind[edge]), np.float32(0)
                 for i in range(dim):
-                    dot += q[e, head, i] * (k[s, head, i] + k_kind[c, head, i])
-                alpha[edge, head] = dot * scale
+                    dot += of_node[e, h, _QUERY, i] * (of_node[s, h, _KEY, i] + of_kind[c, h, _KEY, i])
+                alpha[h, edge] = dot * scale
                 highest = max(highest, dot * scale)
             for edge in range(starts[e], starts[e + 1]):
-                alpha[edge, head] = np.exp(alpha[edge, head] - highest)
-                total += alpha[edge, head]
+                alpha[h, edge] = np.exp(alpha[h, edge] - highest)
+                total += alpha[h, edge]
             for edge in range(starts[e], starts[e + 1]):
-                s, c, weight = sender[edge], kind[edge], alpha[edge, head] / total
-                alpha[edge, head] = weight
+                s, c, weight = np.uint64(sender[edge]), np.uint64(kind[edge]), alpha[h, edge] / total
+                alpha[h, edge] = weight
                 for i in range(dim):
-                    out[e, head, i] += weight * (m[s, head, i] + m_kind[c, head, i])
+                    out[e, h, i] += weight * (of_node[s, h, _MESSAGE, i] + of_kind[c, h, _MESSAGE, i])
 
 
 @_compiled
 def _backward(
-    edges: tuple, tables: tuple, grads: tuple, out: np.ndarray, alpha: np.ndarray, d_out: np.ndarray
+    starts: np.ndarray,
+    sender: np.ndarray,
+    kind: np.ndarray,
+    of_node: np.ndarray,
+    of_kind: np.ndarray,
+    out: np.ndarray,
+    alpha: np.ndarray,
+    d_out: np.ndarray,
+    d_node: np.ndarray,
+    d_kind: np.ndarray,
 ) -> None:
-    (starts, sender, kind), (q, k, m, k_kind, m_kind) = edges, tables
-    d_q, d_k, d_m, d_k_kind, d_m_kind = grads
-    nodes, heads, dim = q.shape
+    nodes, heads, dim = out.shape
     scale = np.float32(dim**-0.5)
-    for e in range(nodes):
-        for edge in range(starts[e], starts[e + 1]):
-            s, c = sender[edge], kind[edge]
-            for head in range(heads):
+    for h in numba.prange(heads):
+        for e in range(nodes):
+            for edge in range(starts[e], starts[e + 1]):
+                s, c, weight, dot = np.uint64(sender[edge]), np.uint64(kind[edge]), alpha[h, edge], np.float32(0)
                 # Through the softmax: d logit = alpha * d_out . (message - the weighted mean of messages).
-                weight, dot = alpha[edge, head], np.float32(0)
                 for i in range(dim):
-                    dot += d_out[e, head, i] * (m[s, head, i] + m_kind[c, head, i] - out[e, head, i])
+                    dot += d_out[e, h, i] * (of_node[s, h, _MESSAGE, i] + of_kind[c, h, _MESSAGE, i] - out[e, h, i])
                 d_logit = weight * dot * scale
                 for i in range(dim):
-                    d_m[s, head, i] += weight * d_out[e, head, i]
-                    d_m_kind[c, head, i] += weight * d_out[e, head, i]
+                    d_node[s, h, _MESSAGE, i] += weight * d_out[e, h, i]
+                    d_kind[c, h, _MESSAGE, i] += weight * d_out[e, h, i]
                 for i in range(dim):
-                    d_k[s, head, i] += d_logit * q[e, head, i]
-                    d_k_kind[c, head, i] += d_logit * q[e, head, i]
+                    d_node[s, h, _KEY, i] += d_logit * of_node[e, h, _QUERY, i]
+                    d_kind[c, h, _KEY, i] += d_logit * of_node[e, h, _QUERY, i]
                 for i in range(dim):
-                    d_q[e, head, i] += d_logit * (k[s, head, i] + k_kind[c, head, i])
+                    d_node[e, h, _QUERY, i] += d_logit * (of_node[s, h, _KEY, i] + of_kind[c, h, _KEY, i])

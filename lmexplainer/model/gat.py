@@ -7,7 +7,7 @@ edge are each a sender's part plus a kind's part. `gat_literal.py` has the same 
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import one_hot
+from torch.nn.functional import linear, one_hot, pad
 from torch_geometric.nn import MessagePassing
 from torch_geometric.utils import softmax
 
@@ -35,41 +35,44 @@ class GATLayer(MessagePassing):
 
     def __init__(self, dim: int, heads: int, dropout: float) -> None:
         super().__init__(aggr="add", node_dim=0)
-        self.heads = heads
-        self.query = nn.Linear(dim + TYPE_DIM + 1, dim)
-        self.key_of_sender = nn.Linear(dim + TYPE_DIM + 1, dim, bias=False)
-        self.key_of_kind = nn.Linear(dim, dim, bias=False)  # the softmax would cancel a bias
-        self.message_of_sender = nn.Linear(dim + TYPE_DIM, dim, bias=False)
-        self.message_of_kind = nn.Linear(dim, dim)
+        self.dim, self.heads = dim, heads
+        self.f_q = nn.Linear(dim + TYPE_DIM + 1, dim)
+        self.f_k = nn.Linear(dim + TYPE_DIM + 1 + dim, dim, bias=False)  # the softmax would cancel a bias
+        self.f_n = nn.Linear(dim + TYPE_DIM + dim, dim)
         self.f_delta = two_layer_mlp(dim, dim, dim)
         self.dropout = nn.Dropout(dropout)
 
     def forward(self, h: Tensor, u: Tensor, score: Tensor, r: Tensor, graphs: GraphBatch, fused: bool) -> Tensor:
-        node = torch.cat([h, u, score], dim=1)
-        parts = (
-            self.query(node),  # [nodes, dim]
-            self.key_of_sender(node),
-            self.message_of_sender(node[:, :-1]),
-            self.key_of_kind(r),  # [kinds, dim]
-            self.message_of_kind(r),
+        key, message, zero = self.f_k.weight, self.f_n.weight, torch.zeros_like(self.f_q.bias)
+        of_node = self._project(  # the last `dim` columns of f_k and f_n read r; f_n does not read the score
+            torch.cat([h, u, score], dim=1),
+            weights=[key[:, : -self.dim], pad(message[:, : -self.dim], (0, 1)), self.f_q.weight],
+            biases=[zero, zero, self.f_q.bias],
         )
-        q, k, m, k_kind, m_kind = (part.unflatten(1, (self.heads, -1)) for part in parts)
+        of_kind = self._project(r, [key[:, -self.dim :], message[:, -self.dim :]], [zero, self.f_n.bias])
         if fused:
             from .edge_loop import attend  # numba is needed on a CPU only
 
-            gathered = attend(q, k, m, k_kind, m_kind, graphs)
+            gathered = attend(of_node, of_kind, graphs)
         else:
             edges = torch.stack([graphs.sender, graphs.receiver])
-            k_kind, m_kind = k_kind.index_select(0, graphs.edge_kind), m_kind.index_select(0, graphs.edge_kind)
-            gathered = self.propagate(edges, q=q, k=k, m=m, k_kind=k_kind, m_kind=m_kind)
+            of_edge = of_kind.index_select(0, graphs.edge_kind)
+            gathered = self.propagate(edges, query=of_node[:, :, 2], sent=of_node[:, :, :2], of_edge=of_edge)
         return h + self.dropout(self.f_delta(gathered.flatten(1)))
 
-    def message(
-        self, q_i: Tensor, k_j: Tensor, m_j: Tensor, k_kind: Tensor, m_kind: Tensor, index: Tensor, size_i: int
-    ) -> Tensor:
-        logits = (q_i * (k_j + k_kind)).sum(-1, dtype=torch.float32) / q_i.size(-1) ** 0.5  # [edges, heads]
+    def message(self, query_i: Tensor, sent_j: Tensor, of_edge: Tensor, index: Tensor, size_i: int) -> Tensor:
+        key, message = (sent_j + of_edge).unbind(2)  # each [edges, heads, head dim]
+        logits = (query_i * key).sum(-1, dtype=torch.float32) / key.size(-1) ** 0.5
         # The weights are fp32, so the sum over a hub's many neighbours is too.
-        return softmax(logits, index, num_nodes=size_i).unsqueeze(-1) * (m_j + m_kind)
+        return softmax(logits, index, num_nodes=size_i).unsqueeze(-1) * message
+
+    def _project(self, rows: Tensor, weights: list[Tensor], biases: list[Tensor]) -> Tensor:
+        """Several linear maps in one matrix product: [rows, heads, maps, head dim]."""
+        weight, bias = (
+            torch.stack([part.unflatten(0, (self.heads, -1)) for part in parts], dim=1).flatten(0, 2)
+            for parts in (weights, biases)
+        )
+        return linear(rows, weight, bias).unflatten(1, (self.heads, len(weights), -1))
 
 
 class GAT(nn.Module):

@@ -5,7 +5,6 @@ Nothing trains with this. It is the definition that `gat.py` is tested and timed
 
 import torch
 from torch import Tensor
-from torch.nn.functional import linear
 from torch_geometric.utils import scatter, softmax
 
 from .gat import GAT
@@ -19,11 +18,9 @@ def literal_gat(gat: GAT, h: Tensor, score: Tensor, graphs: GraphBatch) -> Tenso
     for layer in gat.layers.children():
         node = torch.cat([h, u, score], dim=1)
         sender, receiver = node.index_select(0, graphs.sender), node.index_select(0, graphs.receiver)
-        f_n = torch.cat([layer.message_of_sender.weight, layer.message_of_kind.weight], dim=1)
-        f_k = torch.cat([layer.key_of_sender.weight, layer.key_of_kind.weight], dim=1)
-        m = linear(torch.cat([sender[:, :-1], r], dim=1), f_n, layer.message_of_kind.bias)  # Eq. 5
-        q = layer.query(receiver)  # Eq. 8
-        k = linear(torch.cat([sender, r], dim=1), f_k)  # Eq. 9
+        m = layer.f_n(torch.cat([sender[:, :-1], r], dim=1))  # Eq. 5
+        q = layer.f_q(receiver)  # Eq. 8
+        k = layer.f_k(torch.cat([sender, r], dim=1))  # Eq. 9
         q, k, m = (part.unflatten(1, (layer.heads, -1)) for part in (q, k, m))
         logits = (q * k).sum(-1, dtype=h.dtype) / q.size(-1) ** 0.5
         alpha = softmax(logits, graphs.receiver, num_nodes=len(h))  # Eq. 7

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize
-from torch_geometric.utils import scatter, softmax
+from torch_geometric.utils import softmax
 
 from ..config import Config
 from ..element_graph import NUM_NODE_TYPES
@@ -58,10 +58,9 @@ class GraphReader(nn.Module):
         question, choice = graphs.context.float().unbind(1)
         z = normalize(question + choice)  # [graphs, vector_dim]
         vectors = graphs.vectors.float().index_copy(0, context_nodes, z)
-        with_question, with_choice, product = (
-            vectors * side.index_select(0, graphs.graph_of) for side in (question, choice, z)
-        )
-        cosines = _COSINE_SCALE * torch.stack([with_question.sum(1), with_choice.sum(1)], dim=1)
+        product = z.index_select(0, graphs.graph_of).mul_(vectors)
+        sides = [side.index_select(0, graphs.graph_of).mul_(vectors).sum(1) for side in (question, choice)]
+        cosines = _COSINE_SCALE * torch.stack(sides, dim=1)
         score = self.relevance(product, cosines)  # [nodes, 1]
 
         h = self.from_type(graphs.node_types) + self.from_vector(vectors)
@@ -69,18 +68,18 @@ class GraphReader(nn.Module):
         if self.from_text is not None:
             h = h.index_add(0, context_nodes, self.from_text(text).to(h.dtype))
         if self.gat is not None:
-            h = self.gat(h + self._edge_counts(graphs), score, graphs)
+            h = self.gat(self._add_edge_counts(h, graphs), score, graphs)
         h = self.norm(h)
 
         context = h.index_select(0, context_nodes)
         logits = (self.pool_query(context).index_select(0, graphs.graph_of) * h).sum(1) / h.size(1) ** 0.5
         attention = softmax(logits, graphs.graph_of, num_nodes=len(context))
-        pooled = scatter(attention[:, None] * h, graphs.graph_of, dim_size=len(context))
+        pooled = torch.zeros_like(context).index_add_(0, graphs.graph_of, attention[:, None] * h)
         return Reading(torch.cat([context, pooled], dim=1), attention, score[:, 0])
 
-    def _edge_counts(self, graphs: GraphBatch) -> Tensor:
+    def _add_edge_counts(self, h: Tensor, graphs: GraphBatch) -> Tensor:
         """Eq. 4 takes a weighted mean, in which ten paths look much like one. So nodes start with counts."""
         receiver, kind, count = graphs.tallies.unbind(1)
         of_kind = self.from_tally(graphs.kinds[:, 0] * NUM_NODE_TYPES + graphs.kinds[:, 1])
         weighted = of_kind.index_select(0, kind) * count.float().log1p()[:, None]
-        return scatter(weighted, receiver, dim_size=len(graphs.node_types))
+        return h.index_add(0, receiver, weighted)

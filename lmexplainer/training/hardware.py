@@ -1,5 +1,6 @@
 """Choose the device and the precision from what the machine really has."""
 
+import ctypes
 import os
 import platform
 import warnings
@@ -29,6 +30,8 @@ class Hardware:
         return cls(torch.device(device), bf16=is_native and precision != "fp32")
 
     def place(self, network: Network) -> Network:
+        if self.device.type == "cpu":
+            reuse_freed_memory()
         if self.bf16:
             network.encoder.hold_frozen_weights_in_bf16()
         return network.to(self.device)
@@ -53,6 +56,14 @@ def has_native_bf16(device: str) -> bool:
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc from returning each large tensor to the system, only to fault its pages in at the next step."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+        ctypes.CDLL(None).mallopt(mmap_threshold, 2**30)
+        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
 
 
 def _cpu_capabilities() -> dict[str, Any]:

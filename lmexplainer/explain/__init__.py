@@ -1,0 +1,1 @@
+"""Section 4.3: reason-elements, their narration and display, and checks of whether they hold."""

@@ -1,0 +1,85 @@
+"""Measure what each concept did to each choice, and pick the reason-elements."""
+
+from typing import Any
+
+import numpy as np
+import regex
+from torch import Tensor
+
+from ..data.questions import Question
+from ..element_graph import ANSWER
+from ..knowledge.graph import KnowledgeGraph
+from ..knowledge.words import STOP_WORDS, base_words
+from ..model.text_batch import tokenize
+from .case import Case, log_odds
+from .explanation import ReasonElement, RejectedChoice
+from .paths import Paths
+
+RANKINGS = ("effect", "attention")
+NIL_EFFECT = 0.01  # in log-odds: a change of 1% in the odds
+_ELEMENTS_PER_SIDE = 2  # for and against each rejected choice
+_NEGATIONS = frozenset({"no", "not", "never", "nor", "neither", "without", "cannot"})
+
+
+class ChoiceEvidence:
+    """The concepts of one choice's graph, with the attention that each got and the effect that it had."""
+
+    def __init__(self, kg: KnowledgeGraph, case: Case, choice: int, text: str) -> None:
+        self.choice, self.graph = choice, case.graphs[choice]
+        self.attention = case.attention[choice]
+        self.paths = Paths(kg, self.graph)
+        self.names = [kg.concept(concept) for concept in self.graph.concepts]
+        # A choice's own concepts are no reason for it: for "department store", neither "store" nor "stores".
+        own_words = set(base_words(text))
+        self.candidates = [
+            node
+            for node in self.paths.nodes
+            if self.graph.node_types[node] != ANSWER and not own_words.issuperset(base_words(self.names[node]))
+        ]
+        self.effect = np.zeros(len(self.names))  # set by `measure`
+
+    def by_attention(self, top: int) -> list[ReasonElement]:
+        """The paper's ranking (section 4.3.1)."""
+        nodes = sorted(self.paths.nodes, key=lambda node: -self.attention[node])
+        return [self._element(node, self.attention) for node in nodes[:top]]
+
+    def by_effect(self, top: int, sign: int = 1) -> list[ReasonElement]:
+        """The concepts that most support this choice, or with `sign=-1` most count against it."""
+        signed = sign * self.effect
+        nodes = sorted((node for node in self.candidates if signed[node] >= NIL_EFFECT), key=lambda n: -signed[n])
+        return [self._element(node, signed) for node in nodes[:top]]
+
+    def as_rejected(self) -> RejectedChoice:
+        sides = self.by_effect(_ELEMENTS_PER_SIDE), self.by_effect(_ELEMENTS_PER_SIDE, sign=-1)
+        return RejectedChoice(self.choice, *sides, is_linked=bool(self.paths.routes))
+
+    def _element(self, node: int, scores: np.ndarray) -> ReasonElement:
+        stops, triples = self.paths.through(node, scores)
+        return ReasonElement(self.names[node], float(self.attention[node]), float(self.effect[node]), triples, stops)
+
+
+def measure(case: Case, evidence: list[ChoiceEvidence]) -> None:
+    """Really delete each concept that lies on a path, one at a time, and note its effects."""
+    concepts = sorted({int(one.graph.concepts[node]) for one in evidence for node in one.paths.nodes})
+    effects = case.effects(concepts)
+    for one in evidence:
+        nodes = one.paths.nodes
+        one.effect[nodes] = effects[np.searchsorted(concepts, one.graph.concepts[nodes]), one.choice]
+
+
+def word_effects(case: Case, question: Question, tokenizer: Any, top: int) -> list[tuple[str, float]]:
+    """Occlusion, with the graphs emptied: the fall in the answer's log-odds when a word is left out."""
+    found = regex.findall(r"\w[\w'’-]*", question.text)
+    words = [word for word in dict.fromkeys(found) if word.casefold() not in STOP_WORDS - _NEGATIONS]
+    texts = [regex.sub(rf"\s*(?<![\w'’-]){regex.escape(word)}(?![\w'’-])", "", question.text) for word in words]
+    emptied = [graph.without(graph.concepts) for graph in case.graphs]
+
+    def answer_log_odds(text: Tensor) -> float:
+        return float(log_odds(case.scorer.score(text, emptied).logits.cpu().numpy())[case.answer])
+
+    whole, effects = answer_log_odds(case.text), []
+    for start in range(0, len(words), 16):
+        tokens = tokenize(tokenizer, [(text, question.choices) for text in texts[start : start + 16]])
+        effects += [whole - answer_log_odds(text) for text in case.scorer.encode(tokens).chunk(len(tokens))]
+    ranked = sorted(zip(words, effects, strict=True), key=lambda pair: -pair[1])
+    return [(word, effect) for word, effect in ranked[:top] if effect >= NIL_EFFECT]

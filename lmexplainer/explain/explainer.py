@@ -1,0 +1,121 @@
+"""Answer and explain new questions with a trained run."""
+
+from collections.abc import Callable, Iterable, Sequence
+from os import PathLike
+
+from scipy.special import softmax
+
+from ..config import METHOD_VERSION
+from ..data.questions import Question
+from ..knowledge.graph import KnowledgeGraph
+from ..preparation import Preparation
+from ..training import record
+from ..training.checkpoint import load_weights
+from ..training.hardware import Hardware
+from ..training.record import Run
+from .case import Case, Scorer
+from .evidence import RANKINGS, ChoiceEvidence, measure, word_effects
+from .explanation import Explanation, RejectedChoice
+from .narration import narrate
+
+
+class Explainer:
+    def __init__(self, run: Run, kg: KnowledgeGraph | None, device: str = "auto") -> None:
+        self.run, self.kg = run, kg
+        self._preparation = Preparation(run.config, kg, run.record["relations"])
+        network = self._preparation.new_network()
+        load_weights(network, run.path / record.WEIGHTS)
+        precision = "fp32" if run.config.precision == "fp32" else "auto"
+        self._scorer = Scorer(network, self._preparation.collator, Hardware.choose(device, precision))
+
+    @classmethod
+    def load(
+        cls,
+        path: str | PathLike[str] | None = None,
+        *,
+        kg: str | PathLike[str] | KnowledgeGraph | None = None,
+        device: str = "auto",
+    ) -> "Explainer":
+        """Open the run at `path`, with the graph that it was trained on unless `kg` names another."""
+        if path is None:
+            raise FileNotFoundError("No model is bundled with this version. Give the `run.path` of lx.train.")
+        run = Run.load(path)
+        if run.record["method_version"] > METHOD_VERSION:
+            raise ValueError(f"A newer lmexplainer trained {run.path}. Upgrade to open it.")
+        if not (run.path / record.WEIGHTS).is_file():
+            raise FileNotFoundError(
+                f"{run.path} has no {record.WEIGHTS}. A published record has none: train its settings with lx.train."
+            )
+        if not run.config.uses_graph:
+            return cls(run, None, device)
+        if kg is None:
+            kg = KnowledgeGraph.load(run.path / record.GRAPH)
+            kg.name = run.record["graph"]["name"]
+        return cls(run, kg if isinstance(kg, KnowledgeGraph) else KnowledgeGraph.load(kg), device)
+
+    def predict(self, text: str, choices: Sequence[str], without: Iterable[str] = ()) -> list[float]:
+        """Each choice's probability, with the concepts in `without` deleted from every choice's graph."""
+        names = [without] if isinstance(without, str) else without
+        deleted = {concept for name in names for concept in self._concepts_named(name)}
+        case = Case(self._scorer, self._preparation.example(_question(text, choices)))
+        return softmax(case.logits_without([deleted])[0]).tolist()
+
+    def explain(
+        self,
+        text: str,
+        choices: Sequence[str],
+        ranking: str = "effect",
+        *,
+        top: int = 5,
+        narrator: Callable[[Explanation], Explanation] | None = None,
+    ) -> Explanation:
+        """The answer, its `top` reason-elements, and why and why not in words.
+
+        `ranking` is "effect" (by real deletion) or "attention" (the paper's). The words come from a template,
+        unless `narrator` is given, such as a `ChatNarrator`.
+        """
+        if ranking not in RANKINGS:
+            raise ValueError(f"Unknown ranking {ranking!r}. Choose from: {', '.join(RANKINGS)}.")
+        if top < 1:
+            raise ValueError(f"top must be at least 1, not {top}.")
+        question = _question(text, choices)
+        case = Case(self._scorer, self._preparation.example(question))
+        others = [choice for choice in range(len(question.choices)) if choice != case.answer]
+        elements, rejected = [], [RejectedChoice(choice, [], [], is_linked=False) for choice in others]
+        if self.kg is not None:
+            evidence = [ChoiceEvidence(self.kg, case, *choice) for choice in enumerate(question.choices)]
+            measure(case, evidence)
+            chosen = evidence[case.answer]
+            elements = chosen.by_effect(top) if ranking == "effect" else chosen.by_attention(top)
+            rejected = [evidence[choice].as_rejected() for choice in others]
+
+        alone = case.logits_without([case.concepts])[0]
+        decided_alone = alone.argmax() == case.answer
+        explanation = Explanation(
+            question=question.text,
+            choices=question.choices,
+            answer=case.answer,
+            probabilities=softmax(case.logits).tolist(),
+            probabilities_without_graph=softmax(alone).tolist(),
+            graph=self.kg.name if self.kg else None,
+            ranking=ranking,
+            reason_elements=elements,
+            rejected=rejected,
+            word_effects=word_effects(case, question, self._preparation.tokenizer, top) if decided_alone else [],
+        )
+        explanation = narrate(explanation)
+        return narrator(explanation) if narrator else explanation
+
+    def _concepts_named(self, name: str) -> list[int]:
+        if self.kg is None:
+            raise ValueError(f"Cannot delete {name!r}: an lm_only model reads no graph.")
+        if not (concepts := self.kg.find(name)):
+            raise ValueError(f"{self.kg.name} has no concept {name!r}. Name it as an explanation shows it.")
+        return concepts
+
+    def __repr__(self) -> str:
+        return f"Explainer({self.run.path.name!r})"
+
+
+def _question(text: str, choices: Sequence[str]) -> Question:
+    return Question("", text, choices)  # type: ignore[arg-type]  # it checks and copies any sequence
