@@ -17,7 +17,17 @@ if TYPE_CHECKING:
     from .pipeline import train
 
 __version__ = "0.1.0"
-__all__ = ["ChatNarrator", "Config", "Explainer", "Explanation", "KnowledgeGraph", "NarrationError", "Question", "read_questions", "train"]
+__all__ = [
+    "ChatNarrator",
+    "Config",
+    "Explainer",
+    "Explanation",
+    "KnowledgeGraph",
+    "NarrationError",
+    "Question",
+    "read_questions",
+    "train",
+]
 
 _HOMES = {
     "ChatNarrator": "explain.chat",

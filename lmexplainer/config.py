@@ -80,10 +80,11 @@ class Config:
 
     @classmethod
     def from_profile(cls, profile: str, **overrides: Any) -> "Config":
-        """The settings of `profile` ("demo", "cpu" or "paper"), with `overrides` applied last."""
+        """The settings of `profile` ("demo", "cpu" or "paper"), with the `overrides` that are not None."""
         _require_one_of("profile", profile, tuple(_PROFILES))
         for name in overrides:
             _require_one_of("setting", name, tuple(field.name for field in fields(cls)))
+        overrides = {name: value for name, value in overrides.items() if value is not None}
         config = cls(profile=profile, **_PROFILES[profile])
         for (of_profile, name, value), settings in _SPECIAL_CASES.items():
             if of_profile == profile and overrides.get(name) == value:
@@ -110,7 +111,7 @@ _PROFILES: dict[str, dict[str, Any]] = {
         "max_nodes": 32,
         "gat_dim": 64,
         "gat_layers": 2,
-        "epochs": 3,
+        "epochs": 2,
         "batch_size": 8,
         "encoder_lr": 2e-3,
         "beta2": 0.9,

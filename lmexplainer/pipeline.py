@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate import PartialState
 
 from .config import METHOD_VERSION, Config
 from .data.datasets import load_dataset
@@ -18,14 +17,14 @@ from .preparation import Preparation
 from .pretrained import model_fingerprint
 from .storage import digest, locked
 from .training import record
-from .training.hardware import Hardware
+from .training.hardware import Hardware, launched_processes
 from .training.record import Run
 from .training.trainer import Trainer, accuracy
 
 
 def train(config: Config) -> Run:
     """Train `config` in a folder under its `output_dir`. A broken run resumes; a finished one is returned."""
-    processes = PartialState()
+    processes = launched_processes()
     splits = load_dataset(config.dataset)
     kg = KnowledgeGraph.load(config.kg) if config.uses_graph else None
     folder = Path(config.output_dir).expanduser() / "runs" / _run_name(config, splits, kg)
@@ -47,9 +46,13 @@ def _run_name(config: Config, splits: dict[str, list[Question]], kg: KnowledgeGr
     return f"{config.dataset}-{config.model}-{Path(config.encoder).name}-seed{config.seed}-{key[:8]}"
 
 
-def _train(config: Config, splits: dict[str, list[Question]], kg: KnowledgeGraph | None, folder: Path) -> None:
+def _train(
+    config: Config, splits: dict[str, list[Question]], kg: KnowledgeGraph | None, folder: Path
+) -> None:
     if config.profile == "paper" and Hardware.choose(config.device, "fp32").device.type == "cpu":
-        warnings.warn("The paper profile takes days without a GPU. The cpu profile is made for that.", stacklevel=3)
+        warnings.warn(
+            "The paper profile takes days without a GPU. The cpu profile is made for that.", stacklevel=3
+        )
     preparation = Preparation(config, kg)
     torch.manual_seed(config.seed)
     trainer = Trainer(preparation.new_network(), preparation.collator, config)
@@ -76,7 +79,9 @@ def _train(config: Config, splits: dict[str, list[Question]], kg: KnowledgeGraph
         "hardware": progress.hardware,
         "seconds": round(progress.seconds, 1),
         "best_epoch": progress.best_epoch,
-        "metrics": {f"{split}_accuracy": accuracy(rows, examples[split]) for split, rows in probabilities.items()},
+        "metrics": {
+            f"{split}_accuracy": accuracy(rows, examples[split]) for split, rows in probabilities.items()
+        },
         "curves": {
             "dev_accuracy": progress.dev_accuracies,
             "train_loss": [round(float(losses.mean()), 4) for losses in epochs],

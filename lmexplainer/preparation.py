@@ -36,7 +36,9 @@ class Preparation:
 
     def example(self, question: Question) -> Example:
         graphs = self.retriever.retrieve(question.text, question.choices) if self.retriever else []
-        return Example(tokenize(self.tokenizer, [(question.text, question.choices)])[0], graphs, question.answer)
+        return Example(
+            tokenize(self.tokenizer, [(question.text, question.choices)])[0], graphs, question.answer
+        )
 
     def examples(self, questions: Sequence[Question]) -> list[Example]:
         """`example` for a whole split, with the element-graphs cached."""

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
-from platformdirs import user_cache_path, user_data_path
 from tqdm import tqdm
 
 from .config import METHOD_VERSION
@@ -18,12 +17,18 @@ from .config import METHOD_VERSION
 
 def data_dir() -> Path:
     """Raw downloads. May be read-only."""
-    return Path(os.environ.get("LMEXPLAINER_DATA") or user_data_path("lmexplainer")).expanduser()
+    return _folder("LMEXPLAINER_DATA", "user_data_path")
 
 
 def cache_dir() -> Path:
     """Derived files. Safe to delete."""
-    return Path(os.environ.get("LMEXPLAINER_CACHE") or user_cache_path("lmexplainer")).expanduser()
+    return _folder("LMEXPLAINER_CACHE", "user_cache_path")
+
+
+def _folder(variable: str, default: str) -> Path:
+    import platformdirs  # here, since the trainer imports this module and needs neither folder
+
+    return Path(os.environ.get(variable) or getattr(platformdirs, default)("lmexplainer")).expanduser()
 
 
 def digest(*parts: Any) -> str:

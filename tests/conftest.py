@@ -11,7 +11,9 @@ import lmexplainer as lx
 from lmexplainer.config import MINILM, ROBERTA_BASE
 from lmexplainer.data.datasets import load_dataset
 
-REAL_DATA = Path(os.environ.get("LMEXPLAINER_DATA") or Path(__file__).parents[2] / "shared" / "data").resolve()
+REAL_DATA = Path(
+    os.environ.get("LMEXPLAINER_DATA") or Path(__file__).parents[2] / "shared" / "data"
+).resolve()
 _TOKENIZERS = {"roberta": ROBERTA_BASE, "bert": MINILM, "gpt2": "distilbert/distilgpt2"}
 
 

@@ -18,7 +18,9 @@ TABLES = GraphTables(torch.ones(1, 8), np.arange(6) % RELATIONS, np.arange(6) >=
 def graph(node_types, edges):
     size = len(node_types)
     edges = np.array(edges, np.int32).reshape(-1, 3)
-    return ElementGraph(np.zeros(size, int), np.int8(node_types), np.zeros(size), edges, np.ones((2, 8), "f2"))
+    return ElementGraph(
+        np.zeros(size, int), np.int8(node_types), np.zeros(size), edges, np.ones((2, 8), "f2")
+    )
 
 
 def random_graphs(seed):

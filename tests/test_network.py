@@ -53,7 +53,8 @@ def test_only_the_open_mask_lets_a_choice_depend_on_another(build, kind, open_ma
     network, batch = build(kind, model="lm_only", open_mask=open_mask)
     network.encoder.transformer.set_attn_implementation(attention)
     first, second = (
-        network(batch([Question("", "What barks?", [other, "dog"])]))[0, 1] for other in ("cat", "a loud old bus")
+        network(batch([Question("", "What barks?", [other, "dog"])]))[0, 1]
+        for other in ("cat", "a loud old bus")
     )
     assert (abs(first - second) > 1e-5) == (open_mask and kind != "gpt2")  # a causal question sees no choice
 
@@ -97,7 +98,10 @@ def test_radam_equals_torchs(build):
     config, questions, theirs = ours.config, batch(QUESTIONS), copy.deepcopy(ours)
     weights = theirs.trained_weights()
     groups = [
-        {"params": [w for name, w in weights.items() if name.startswith("encoder.") == is_encoder], "lr": rate / 2}
+        {
+            "params": [w for name, w in weights.items() if name.startswith("encoder.") == is_encoder],
+            "lr": rate / 2,
+        }
         for is_encoder, rate in ((True, config.encoder_lr), (False, config.graph_lr))
     ]
     reference = torch.optim.RAdam(groups, betas=(0.9, 0.9), weight_decay=0.1, decoupled_weight_decay=True)

@@ -78,3 +78,8 @@ CONCEPTNET = Download(
     "https://s3.amazonaws.com/conceptnet/downloads/2019/edges/conceptnet-assertions-5.7.0.csv.gz",
     "accd65fe94038584295574ddc26e1500c1919c8c4532bf771811cafd0948af7e",
 )
+ECQA = Download(
+    "ecqa",
+    "https://raw.githubusercontent.com/dair-iitd/ECQA-Dataset/2ba8f0d3cf64ba5beb4605808ee1285c895af50d/ecqa.jsonl",
+    None,
+)

@@ -31,7 +31,9 @@ class Question:
         if len(labels) != len(choices) or len(set(labels)) != len(labels):
             raise ValueError(f"Each choice needs a label of its own, but the labels are {labels}.")
         if self.answer is not None and self.answer not in range(len(choices)):
-            raise ValueError(f"The answer must be an index from 0 to {len(choices) - 1}, not {self.answer!r}.")
+            raise ValueError(
+                f"The answer must be an index from 0 to {len(choices) - 1}, not {self.answer!r}."
+            )
         object.__setattr__(self, "choices", choices)
         object.__setattr__(self, "labels", labels)
 
@@ -70,7 +72,9 @@ def parse_questions(lines: Iterable[bytes], source: str) -> list[Question]:
     return questions
 
 
-_FORM = '{"id": "1", "question": {"stem": "...", "choices": [{"label": "A", "text": "..."}]}, "answerKey": "A"}'
+_FORM = (
+    '{"id": "1", "question": {"stem": "...", "choices": [{"label": "A", "text": "..."}]}, "answerKey": "A"}'
+)
 
 
 def _from_ai2(row: dict[str, Any], default_id: str) -> Question:

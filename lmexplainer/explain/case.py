@@ -33,8 +33,9 @@ class Scorer:
     @torch.no_grad()
     def score(self, text: Tensor, graphs: Sequence[ElementGraph]) -> Scores:
         # Always fp32: an effect is a small difference of two logits, and bf16's rounding would swamp it.
-        tables = self.collator.tables
-        return self.network.score(text, tables and GraphBatch(*self._on_device(collate_graphs(graphs, tables))))
+        if (tables := self.collator.tables) is None:
+            return self.network.score(text, None)
+        return self.network.score(text, GraphBatch(*self._on_device(collate_graphs(graphs, tables))))
 
     def _on_device(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         return [tensor.to(self.hardware.device) for tensor in tensors]

@@ -53,14 +53,20 @@ class ChatNarrator:
             return replace(e, why_not=self._reply(why_not_prompt(e)))
         except NarrationError as error:
             message = f"{self.model}: {error} The evidence and finished replies are kept: see `.explanation`."
-            raise NarrationError(self._without_key(message), e) from None  # a server's error may quote the key
+            raise NarrationError(
+                self._without_key(message), e
+            ) from None  # a server's error may quote the key
 
     def __repr__(self) -> str:
         return f"ChatNarrator({self.model!r})"
 
     def _reply(self, prompt: str) -> str:
         def ask(folder: Path) -> None:
-            stored = {"model": self.model, "prompt": prompt, "reply": self._without_key(self._request(prompt))}
+            stored = {
+                "model": self.model,
+                "prompt": prompt,
+                "reply": self._without_key(self._request(prompt)),
+            }
             (folder / "reply.json").write_text(json.dumps(stored, indent=1))
 
         options = {name: repr(value) for name, value in self._options.items() if name != "extra_headers"}
@@ -70,7 +76,9 @@ class ChatNarrator:
 
     def _request(self, prompt: str) -> str:
         if not self._key and not self._base_url:
-            raise NarrationError("There is no key. Set OPENAI_API_KEY, or give the base_url of a local server.")
+            raise NarrationError(
+                "There is no key. Set OPENAI_API_KEY, or give the base_url of a local server."
+            )
         try:
             with openai.OpenAI(
                 api_key=self._key or "unused",  # the client wants one even for a local server
@@ -81,7 +89,9 @@ class ChatNarrator:
                 messages: Any = [{"role": "user", "content": prompt}]
                 reply = client.chat.completions.create(model=self.model, messages=messages, **self._options)
         except openai.APITimeoutError:
-            raise NarrationError(f"No reply within {self._timeout:g} s. Try again, or raise timeout.") from None
+            raise NarrationError(
+                f"No reply within {self._timeout:g} s. Try again, or raise timeout."
+            ) from None
         except openai.APIConnectionError:
             raise NarrationError("The server cannot be reached. Check base_url and the network.") from None
         except openai.RateLimitError:
@@ -148,7 +158,10 @@ def check_text(why: str, e: Explanation, narrator: str) -> Narration:
 
 def _is_concluded(choice: str, sentence: str) -> bool:
     name = regex.escape(_spaced(choice).strip())
-    verb, best = "(?:(?:must|should|would) )?be", "(?:the )?(?:(?:correct|right|best|good|most|much|likely) )+"
+    verb, best = (
+        "(?:(?:must|should|would) )?be",
+        "(?:the )?(?:(?:correct|right|best|good|most|much|likely) )+",
+    )
     said = rf" (?:(?:answer|choice|option|prediction) {verb}|choose|predict) (?:(?!not )\w+ )?{name} "
     return bool(regex.search(rf"(?<! not){said}| {name} {verb} {best}", sentence))
 

@@ -24,13 +24,20 @@ def as_html(e: Explanation) -> str:
             [escape(one.concept), f"{one.effect:+.2f}", f"{one.attention:.3f}", _path(one)]
             for one in e.reason_elements
         ]
-        parts += [table([f"Reason-element, by {e.ranking}", "Effect", "Attention", "Path"], rows), _picture(e)]
+        parts += [
+            table([f"Reason-element, by {e.ranking}", "Effect", "Attention", "Path"], rows),
+            _picture(e),
+        ]
     parts += [f"<p><b>Why.</b> {escape(e.why)}</p>", f"<p><b>Why not.</b> {escape(e.why_not)}</p>"]
     if e.narration.narrator != "template":
         note = f"Written by {e.narration.narrator}, and not itself a measurement. {graph_verdict(e)}"
         parts.append(f"<p><i>{escape(note)}</i></p>")
     parts += [f"<p><b>Warning:</b> {escape(flag)}</p>" for flag in e.narration.flags]
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:62em">{"".join(parts)}</div>'
+    return html_block("".join(parts))
+
+
+def html_block(contents: str) -> str:
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:62em">{contents}</div>'
 
 
 def as_page(e: Explanation) -> str:
@@ -64,7 +71,9 @@ def _choices(e: Explanation) -> str:
     for index, (choice, p) in enumerate(zip(e.choices, e.probabilities, strict=True)):
         name = f"<b>{escape(choice)} ✓</b>" if index == e.answer else escape(choice)
         bar = f'<span style="color:#3b8fd4">{"█" * round(p * 12)}</span>'
-        rows.append([name, f"{p:.1%}&nbsp;{bar}", f"{e.probabilities_without_graph[index]:.1%}", *evidence[index]])
+        rows.append(
+            [name, f"{p:.1%}&nbsp;{bar}", f"{e.probabilities_without_graph[index]:.1%}", *evidence[index]]
+        )
     header = ["Choice", "Probability", "Without the graph", "Evidence for", "Evidence against"]
     columns = len(header) if e.graph else 2
     return table(header[:columns], [row[:columns] for row in rows])

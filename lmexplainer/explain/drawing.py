@@ -68,17 +68,23 @@ def _text(axes: Axes, x: float, y: float, words: str, size: float, **box: object
     """Draw boxed text, and return half its width."""
     lines = "\n".join(textwrap.wrap(words, 16, max_lines=3, placeholder="…"))
     style = {"boxstyle": "round,pad=0.3", **box}
-    text = axes.text(x, y, lines, size=size, color=_INK, ha="center", va="center", bbox=style, parse_math=False)
+    text = axes.text(
+        x, y, lines, size=size, color=_INK, ha="center", va="center", bbox=style, parse_math=False
+    )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
         return text.get_window_extent().width / axes.figure.dpi / 2 + 0.06
 
 
-def _edge(axes: Axes, start: tuple[float, float], stop: tuple[float, float], row: int, is_forward: bool) -> None:
+def _edge(
+    axes: Axes, start: tuple[float, float], stop: tuple[float, float], row: int, is_forward: bool
+) -> None:
     """Bend into `row`, run along it, and bend out again."""
     (x0, y0), (x1, y1), bend = start, stop, 0.3
     points = [(x0, y0), (x0 + bend, y0), (x0 + bend / 2, row), (x0 + 1.6 * bend, row), (x1 - 1.6 * bend, row)]
     points += [(x1 - bend / 2, row), (x1 - bend, y1), (x1, y1)]
     codes = [Curve.MOVETO, *[Curve.CURVE4] * 3, Curve.LINETO, *[Curve.CURVE4] * 3]
     style = "-|>" if is_forward else "<|-"
-    axes.add_patch(FancyArrowPatch(path=Curve(points, codes), arrowstyle=style, mutation_scale=12, color=_LINE))
+    axes.add_patch(
+        FancyArrowPatch(path=Curve(points, codes), arrowstyle=style, mutation_scale=12, color=_LINE)
+    )

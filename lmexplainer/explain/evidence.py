@@ -34,20 +34,27 @@ class ChoiceEvidence:
         self.candidates = [
             node
             for node in self.paths.nodes
-            if self.graph.node_types[node] != ANSWER and not own_words.issuperset(base_words(self.names[node]))
+            if self.graph.node_types[node] != ANSWER
+            and not own_words.issuperset(base_words(self.names[node]))
         ]
         self.effect = np.zeros(len(self.names))  # set by `measure`
 
+    def order_by_attention(self) -> list[int]:
+        """The paper's ranking (section 4.3.1), of the nodes that have a path to show."""
+        return sorted(self.paths.nodes, key=lambda node: -self.attention[node])
+
+    def order_by_effect(self, sign: int = 1) -> list[int]:
+        """The nodes that support this choice, or with `sign=-1` count against it, strongest first."""
+        signed = sign * self.effect
+        return sorted(
+            (node for node in self.candidates if signed[node] >= NIL_EFFECT), key=lambda n: -signed[n]
+        )
+
     def by_attention(self, top: int) -> list[ReasonElement]:
-        """The paper's ranking (section 4.3.1)."""
-        nodes = sorted(self.paths.nodes, key=lambda node: -self.attention[node])
-        return [self._element(node, self.attention) for node in nodes[:top]]
+        return [self._element(node, self.attention) for node in self.order_by_attention()[:top]]
 
     def by_effect(self, top: int, sign: int = 1) -> list[ReasonElement]:
-        """The concepts that most support this choice, or with `sign=-1` most count against it."""
-        signed = sign * self.effect
-        nodes = sorted((node for node in self.candidates if signed[node] >= NIL_EFFECT), key=lambda n: -signed[n])
-        return [self._element(node, signed) for node in nodes[:top]]
+        return [self._element(node, sign * self.effect) for node in self.order_by_effect(sign)[:top]]
 
     def as_rejected(self) -> RejectedChoice:
         sides = self.by_effect(_ELEMENTS_PER_SIDE), self.by_effect(_ELEMENTS_PER_SIDE, sign=-1)
@@ -55,7 +62,9 @@ class ChoiceEvidence:
 
     def _element(self, node: int, scores: np.ndarray) -> ReasonElement:
         stops, triples = self.paths.through(node, scores)
-        return ReasonElement(self.names[node], float(self.attention[node]), float(self.effect[node]), triples, stops)
+        return ReasonElement(
+            self.names[node], float(self.attention[node]), float(self.effect[node]), triples, stops
+        )
 
 
 def measure(case: Case, evidence: list[ChoiceEvidence]) -> None:
@@ -71,7 +80,9 @@ def word_effects(case: Case, question: Question, tokenizer: Any, top: int) -> li
     """Occlusion, with the graphs emptied: the fall in the answer's log-odds when a word is left out."""
     found = regex.findall(r"\w[\w'’-]*", question.text)
     words = [word for word in dict.fromkeys(found) if word.casefold() not in STOP_WORDS - _NEGATIONS]
-    texts = [regex.sub(rf"\s*(?<![\w'’-]){regex.escape(word)}(?![\w'’-])", "", question.text) for word in words]
+    texts = [
+        regex.sub(rf"\s*(?<![\w'’-]){regex.escape(word)}(?![\w'’-])", "", question.text) for word in words
+    ]
     emptied = [graph.without(graph.concepts) for graph in case.graphs]
 
     def answer_log_odds(text: Tensor) -> float:

@@ -4,12 +4,15 @@ from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 
 from scipy.special import softmax
+from torch import Tensor
 
 from ..config import METHOD_VERSION
 from ..data.questions import Question
 from ..knowledge.graph import KnowledgeGraph
 from ..preparation import Preparation
+from ..storage import progress
 from ..training import record
+from ..training.batching import by_length, chunks
 from ..training.checkpoint import load_weights
 from ..training.hardware import Hardware
 from ..training.record import Run
@@ -17,6 +20,7 @@ from .case import Case, Scorer
 from .evidence import RANKINGS, ChoiceEvidence, measure, word_effects
 from .explanation import Explanation, RejectedChoice
 from .narration import narrate
+from .paths import Path, ranked_paths
 
 
 class Explainer:
@@ -44,7 +48,7 @@ class Explainer:
             raise ValueError(f"A newer lmexplainer trained {run.path}. Upgrade to open it.")
         if not (run.path / record.WEIGHTS).is_file():
             raise FileNotFoundError(
-                f"{run.path} has no {record.WEIGHTS}. A published record has none: train its settings with lx.train."
+                f"{run.path} has no {record.WEIGHTS}. A published record has none: train its settings."
             )
         if not run.config.uses_graph:
             return cls(run, None, device)
@@ -57,7 +61,7 @@ class Explainer:
         """Each choice's probability, with the concepts in `without` deleted from every choice's graph."""
         names = [without] if isinstance(without, str) else without
         deleted = {concept for name in names for concept in self._concepts_named(name)}
-        case = Case(self._scorer, self._preparation.example(_question(text, choices)))
+        case = self._case(_question(text, choices))
         return softmax(case.logits_without([deleted])[0]).tolist()
 
     def explain(
@@ -79,7 +83,7 @@ class Explainer:
         if top < 1:
             raise ValueError(f"top must be at least 1, not {top}.")
         question = _question(text, choices)
-        case = Case(self._scorer, self._preparation.example(question))
+        case = self._case(question)
         others = [choice for choice in range(len(question.choices)) if choice != case.answer]
         elements, rejected = [], [RejectedChoice(choice, [], [], is_linked=False) for choice in others]
         if self.kg is not None:
@@ -101,10 +105,31 @@ class Explainer:
             ranking=ranking,
             reason_elements=elements,
             rejected=rejected,
-            word_effects=word_effects(case, question, self._preparation.tokenizer, top) if decided_alone else [],
+            word_effects=word_effects(case, question, self._preparation.tokenizer, top)
+            if decided_alone
+            else [],
         )
         explanation = narrate(explanation)
         return narrator(explanation) if narrator else explanation
+
+    def ranked_paths(self, text: str, choices: Sequence[str], choice: int, *, top: int = 4) -> list[Path]:
+        """A baseline in the style of PathReasoner: the paths to `choice` most similar to the text."""
+        graphs = self._preparation.example(_question(text, choices)).graphs
+        return ranked_paths(self.kg, graphs[choice], top) if self.kg else []
+
+    def _case(self, question: Question, text: Tensor | None = None) -> Case:
+        return Case(self._scorer, self._preparation.example(question), text)
+
+    def _cases(self, questions: Sequence[Question]) -> list[Case]:
+        """`_case` for many, with cached graphs and the language model run on batches."""
+        examples, cases = self._preparation.examples(questions), {}
+        for batch in progress(chunks(by_length(examples, range(len(examples))), 16), desc="answering"):
+            texts = self._scorer.encode([examples[index].tokens for index in batch])
+            for index, text in zip(
+                batch, texts.split([len(questions[i].choices) for i in batch]), strict=True
+            ):
+                cases[index] = Case(self._scorer, examples[index], text)
+        return [cases[index] for index in range(len(examples))]
 
     def _concepts_named(self, name: str) -> list[int]:
         if self.kg is None:

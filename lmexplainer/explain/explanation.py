@@ -66,15 +66,19 @@ class Explanation:
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Explanation":
-        def elements(rows: list[dict[str, Any]]) -> list[ReasonElement]:
-            return [ReasonElement(**row | {"path": [tuple(triple) for triple in row["path"]]}) for row in rows]
+        def elements(rows: list[Any]) -> list[ReasonElement]:
+            return [
+                ReasonElement(**row | {"path": [tuple(triple) for triple in row["path"]]}) for row in rows
+            ]
 
         values = {name: value for name, value in stored.items() if name != "graph_changed_answer"}
         if values.pop("format_version") > FORMAT_VERSION:
             raise ValueError("a newer lmexplainer wrote it, and upgrading would open it")
         values["reason_elements"] = elements(values["reason_elements"])
         values["rejected"] = [
-            RejectedChoice(**row | {side: elements(row[side]) for side in ("evidence_for", "evidence_against")})
+            RejectedChoice(
+                **row | {side: elements(row[side]) for side in ("evidence_for", "evidence_against")}
+            )
             for row in values["rejected"]
         ]
         values["word_effects"] = [tuple(pair) for pair in values["word_effects"]]

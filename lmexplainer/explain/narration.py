@@ -45,8 +45,14 @@ def _reasons(e: Explanation, elements: list[ReasonElement]) -> list[str]:
     previous = None
     for opening, element in zip((first, "Next comes", "Then comes"), elements, strict=False):
         # The deletion is measured; the path is only what the graph says. The wording keeps the two apart.
-        link = "It lies on the same path" if element.path == previous else f"In the graph, {path_sentence(element.path)}"
-        sentences.append(f"{opening} {quoted(element.concept)}: {_deletion(element.effect, not previous)}. {link}.")
+        link = (
+            "It lies on the same path"
+            if element.path == previous
+            else f"In the graph, {path_sentence(element.path)}"
+        )
+        sentences.append(
+            f"{opening} {quoted(element.concept)}: {_deletion(element.effect, not previous)}. {link}."
+        )
         previous = element.path
     return sentences
 

@@ -33,5 +33,12 @@ def _forms(words: list[str]) -> set[str]:
     """The phrase "reading the books" may be stored as "reading books", "read books", "read book", ..."""
     bare = [word for word in words[:-1] if word not in _DETERMINERS] + words[-1:]
     bases = [lemma(word) for word in bare]
-    forms = (words, [lemma(word) for word in words], bare, bases, bases[:1] + bare[1:], bare[:-1] + bases[-1:])
+    forms = (
+        words,
+        [lemma(word) for word in words],
+        bare,
+        bases,
+        bases[:1] + bare[1:],
+        bare[:-1] + bases[-1:],
+    )
     return {" ".join(form) for form in forms} - (STOP_WORDS - {" ".join(words)})

@@ -47,4 +47,8 @@ def map_relations(
     targets = [(name, False) if name in index_of else GROUP_OF.get(name, (name, False)) for name in relations]
     indices = np.array([index_of.get(name, 0) for name, _ in targets], dtype=np.int32)
     flips = np.array([flip for _, flip in targets])
-    return indices, flips, [name for name, (to, _) in zip(relations, targets, strict=True) if to not in index_of]
+    return (
+        indices,
+        flips,
+        [name for name, (to, _) in zip(relations, targets, strict=True) if to not in index_of],
+    )

@@ -95,6 +95,8 @@ class Retriever:
         bridges = candidates[prune(paths, similarity(candidates), room)]
 
         concepts = np.concatenate([question, answer, bridges])
-        node_types = np.repeat(np.int8([QUESTION, ANSWER, OTHER]), [len(question), len(answer), len(bridges)])
+        node_types = np.repeat([QUESTION, ANSWER, OTHER], [len(question), len(answer), len(bridges)]).astype(
+            np.int8
+        )
         edges = self.search.triples_among(concepts)
         return ElementGraph(concepts, node_types, similarity(concepts), edges, context)

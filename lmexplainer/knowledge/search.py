@@ -93,7 +93,9 @@ def _between(
 
 
 @njit(cache=True)
-def _triples_among(starts: np.ndarray, tails: np.ndarray, marks: np.ndarray, concepts: np.ndarray) -> np.ndarray:
+def _triples_among(
+    starts: np.ndarray, tails: np.ndarray, marks: np.ndarray, concepts: np.ndarray
+) -> np.ndarray:
     marks[concepts] = np.arange(1, len(concepts) + 1)
     found = np.empty(((starts[concepts + 1] - starts[concepts]).sum(), 3), np.int32)
     count = 0

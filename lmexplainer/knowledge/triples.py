@@ -4,6 +4,7 @@ import csv
 import zlib
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -80,7 +81,7 @@ def _read_delimited(path: Path, opening: bytes) -> pa.Table:
         raise ValueError(f"{path} holds no triples. {_REMEDY}")
     # The delimiter is the first of these to cut the most lines into three cells or more.
     delimiter = max("\t;,", key=lambda mark: sum(line.count(mark) >= 2 for _, line in filled))
-    quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL  # ConceptNet has bare quotes
+    quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL  # ConceptNet has bare quotes
     cells = {n: next(csv.reader([line], delimiter=delimiter, quoting=quoting)) for n, line in filled}
     headers = {n: [_HEADER_NAMES.get(cell.strip(' "').lower()) for cell in row] for n, row in cells.items()}
     header_line = next((n for n, names in headers.items() if set(COLUMNS[:3]) <= set(names)), None)
@@ -104,7 +105,9 @@ def _read_delimited(path: Path, opening: bytes) -> pa.Table:
     frame = pd.DataFrame({name: rows[names.index(name)] if name in names else "" for name in COLUMNS})
     _refuse(path, frame[COLUMNS[:3]].eq("").any(axis=1), f"a cell is missing. {_REMEDY}")
     if header_line is None and frame["relation"].nunique() > frame[["head", "tail"]].nunique().min():
-        raise ValueError(f"{path} has no header, and its second column does not look like relations. {_REMEDY}")
+        raise ValueError(
+            f"{path} has no header, and its second column does not look like relations. {_REMEDY}"
+        )
     frame["weight"] = pd.to_numeric(frame["weight"].replace("", "1"), errors="coerce").astype(float)
     _refuse(path, frame["weight"].isna(), "the weight must be empty or a number such as 1.5.")
     schema = pa.schema([*((name, pa.string()) for name in COLUMNS[:3]), ("weight", pa.float64())])

@@ -8,17 +8,18 @@ import simplemma
 
 STOP_WORDS = frozenset(
     """a about above after again against all almost also although always am among an and another any anyone
-    anything anywhere are aren around as at be became because become been before being below between both but by
-    can cannot could couldn d did didn do does doesn doing don done down during each either else etc even ever
-    every everyone everything few find for found from further get gets getting go goes going gone got had hadn
-    has hasn have haven having he her here hers herself him himself his how however i if in into is isn it its
-    itself just kind least less like likely ll lot lots m many may maybe me might more most much must my myself
-    neither never no nor not now of off often on once one only onto or other others our ours out over own per
-    probably quite rather re really s same shall she should shouldn since so some somebody someone something
-    sometimes somewhere sort still such t than that the their theirs them themselves then there these they thing
-    things this those though through to too toward towards type typically under until up upon us usually ve very
-    was wasn we went were weren what whatever when whenever where whether which while who whom whose why will
-    with within without would wouldn yet you your yours yourself""".split()  # noqa: SIM905
+    anything anywhere are aren around as at be became because become been before being below between
+    both but by can cannot could couldn d did didn do does doesn doing don done down during each either
+    else etc even ever every everyone everything few find for found from further get gets getting go
+    goes going gone got had hadn has hasn have haven having he her here hers herself him himself his how
+    however i if in into is isn it its itself just kind least less like likely ll lot lots m many may
+    maybe me might more most much must my myself neither never no nor not now of off often on once one
+    only onto or other others our ours out over own per probably quite rather re really s same shall she
+    should shouldn since so some somebody someone something sometimes somewhere sort still such t than
+    that the their theirs them themselves then there these they thing things this those though through
+    to too toward towards type typically under until up upon us usually ve very was wasn we went were
+    weren what whatever when whenever where whether which while who whom whose why will with within
+    without would wouldn yet you your yours yourself""".split()  # noqa: SIM905
 )
 
 # Scripts written without spaces are cut into characters; a phrase of them then matches like any other.
@@ -46,3 +47,8 @@ def lemma(word: str) -> str:
 
 def base_words(text: str) -> list[str]:
     return [lemma(word) for word in name_key(text).split()]
+
+
+def content_words(text: str) -> set[str]:
+    """Base forms, without stop words."""
+    return {lemma(word) for word in name_key(text).split() if word not in STOP_WORDS} - STOP_WORDS

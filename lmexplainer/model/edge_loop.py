@@ -16,14 +16,16 @@ from torch import Tensor
 from .graph_batch import GraphBatch
 
 # Reordering sums lets them use vector instructions. NaN must still propagate, so not all of fastmath.
-_compiled = numba.njit(cache=True, parallel=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
+_compiled = numba.njit(
+    cache=True, parallel=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"}
+)
 _KEY, _MESSAGE, _QUERY = range(3)
 
 
 def attend(of_node: Tensor, of_kind: Tensor, graphs: GraphBatch) -> Tensor:
     """Each node's attention-weighted sum of messages: [nodes, heads, head dim], in fp32.
 
-    `of_node` is [nodes, heads, 3, head dim]: key, message and query. `of_kind` has the first two for each kind.
+    `of_node` is [nodes, heads, 3, head dim]: key, message and query. `of_kind` has the first two.
     """
     return _Attend.apply(of_node.float().contiguous(), of_kind.float().contiguous(), graphs)
 
@@ -49,7 +51,9 @@ def _run(loop: Callable[..., None], *tensors: Tensor) -> None:
     threads = torch.get_num_threads()
     numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
     loop(*(tensor.detach().numpy() for tensor in tensors))
-    if torch.get_num_threads() != threads:  # the two may share OpenMP's pool, which numba resizes as it starts
+    if (
+        torch.get_num_threads() != threads
+    ):  # the two may share OpenMP's pool, which numba resizes as it starts
         torch.set_num_threads(threads)
 
 
@@ -102,10 +106,17 @@ def _backward(
     for h in numba.prange(heads):
         for e in range(nodes):
             for edge in range(starts[e], starts[e + 1]):
-                s, c, weight, dot = np.uint64(sender[edge]), np.uint64(kind[edge]), alpha[h, edge], np.float32(0)
+                s, c, weight, dot = (
+                    np.uint64(sender[edge]),
+                    np.uint64(kind[edge]),
+                    alpha[h, edge],
+                    np.float32(0),
+                )
                 # Through the softmax: d logit = alpha * d_out . (message - the weighted mean of messages).
                 for i in range(dim):
-                    dot += d_out[e, h, i] * (of_node[s, h, _MESSAGE, i] + of_kind[c, h, _MESSAGE, i] - out[e, h, i])
+                    dot += d_out[e, h, i] * (
+                        of_node[s, h, _MESSAGE, i] + of_kind[c, h, _MESSAGE, i] - out[e, h, i]
+                    )
                 d_logit = weight * dot * scale
                 for i in range(dim):
                     d_node[s, h, _MESSAGE, i] += weight * d_out[e, h, i]

@@ -39,7 +39,10 @@ class TextEncoder(nn.Module):
     def forward(self, text: TextBatch) -> Tensor:
         inputs = {"input_ids": text.ids, "attention_mask": text.segments != PADDING}
         if self.transformer.config.model_type in _ONE_PASS_TYPES:
-            inputs |= {"attention_mask": self._mask(text), "position_ids": text.positions + self.first_position}
+            inputs |= {
+                "attention_mask": self._mask(text),
+                "position_ids": text.positions + self.first_position,
+            }
         if getattr(self.transformer.config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = (text.segments > QUESTION_SEGMENT).long()
         hidden = self.transformer(**inputs).last_hidden_state  # [sequences, tokens, dim]

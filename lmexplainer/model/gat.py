@@ -20,7 +20,9 @@ TYPE_DIM = 15  # with the relevance score, 16 columns beside a node's features
 
 def two_layer_mlp(inputs: int, hidden: int, outputs: int) -> nn.Sequential:
     # A layer norm, where QA-GNN has a batch norm: a prediction must not depend on its batch.
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.LayerNorm(hidden), nn.GELU(), nn.Linear(hidden, outputs))
+    return nn.Sequential(
+        nn.Linear(inputs, hidden), nn.LayerNorm(hidden), nn.GELU(), nn.Linear(hidden, outputs)
+    )
 
 
 class GATLayer(MessagePassing):
@@ -42,7 +44,9 @@ class GATLayer(MessagePassing):
         self.f_delta = two_layer_mlp(dim, dim, dim)
         self.dropout = nn.Dropout(dropout)
 
-    def forward(self, h: Tensor, u: Tensor, score: Tensor, r: Tensor, graphs: GraphBatch, fused: bool) -> Tensor:
+    def forward(
+        self, h: Tensor, u: Tensor, score: Tensor, r: Tensor, graphs: GraphBatch, fused: bool
+    ) -> Tensor:
         key, message, zero = self.f_k.weight, self.f_n.weight, torch.zeros_like(self.f_q.bias)
         of_node = self._project(  # the last `dim` columns of f_k and f_n read r; f_n does not read the score
             torch.cat([h, u, score], dim=1),

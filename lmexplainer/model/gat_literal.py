@@ -3,11 +3,13 @@
 Nothing trains with this. It is the definition that `gat.py` is tested and timed against.
 """
 
+from typing import cast
+
 import torch
 from torch import Tensor
 from torch_geometric.utils import scatter, softmax
 
-from .gat import GAT
+from .gat import GAT, GATLayer
 from .graph_batch import GraphBatch
 
 
@@ -15,7 +17,7 @@ def literal_gat(gat: GAT, h: Tensor, score: Tensor, graphs: GraphBatch) -> Tenso
     """What `gat(h, score, graphs)` computes, from the same weights."""
     u = gat.type_embedding(graphs.node_types)
     r = gat.relation_embedding(graphs.kinds[graphs.edge_kind])  # Eq. 6: [edges, dim]
-    for layer in gat.layers.children():
+    for layer in cast(list[GATLayer], gat.layers):
         node = torch.cat([h, u, score], dim=1)
         sender, receiver = node.index_select(0, graphs.sender), node.index_select(0, graphs.receiver)
         m = layer.f_n(torch.cat([sender[:, :-1], r], dim=1))  # Eq. 5

@@ -82,7 +82,9 @@ def collate_graphs(graphs: Sequence[ElementGraph], tables: GraphTables) -> Graph
         "edge_starts": np.r_[0, np.bincount(receiver).cumsum()],
         "edge_kind": edge_kind,
         "kinds": np.stack(kinds, axis=1),
-        "tallies": np.stack([receiver[firsts], edge_kind[firsts], np.diff(firsts, append=len(packed))], axis=1),
+        "tallies": np.stack(
+            [receiver[firsts], edge_kind[firsts], np.diff(firsts, append=len(packed))], axis=1
+        ),
     }
     vectors = tables.vectors.index_select(0, torch.from_numpy(concepts))
     return GraphBatch(vectors=vectors, **{name: torch.from_numpy(array) for name, array in arrays.items()})

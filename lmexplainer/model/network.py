@@ -90,5 +90,5 @@ class Network(nn.Module):
 
 def _by_question(logits: Tensor, batch: Batch) -> Tensor:
     # By index, not by boolean mask, which would make a GPU report back to the host.
-    index = (batch.is_choice.flatten().cumsum(0) - 1).view_as(batch.is_choice)
-    return logits[index].masked_fill(~batch.is_choice, -torch.inf)
+    index = batch.is_choice.flatten().cumsum(0) - 1
+    return logits.index_select(0, index).view_as(batch.is_choice).masked_fill(~batch.is_choice, -torch.inf)

@@ -41,7 +41,9 @@ def load_weights(network: Network, path: Path) -> None:
     try:
         network.load_trained_weights(_load(path)[0])
     except (SafetensorError, KeyError, ValueError) as error:
-        raise ValueError(f"Cannot read {path}: {error}. Restore it, or delete the run to train again.") from error
+        raise ValueError(
+            f"Cannot read {path}: {error}. Restore it, or delete the run to train again."
+        ) from error
 
 
 def save_checkpoint(network: Network, optimizer: RAdam, progress: Progress, path: Path) -> None:

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
+from accelerate import PartialState
+from accelerate.utils import parse_flag_from_env
 
 from ..model.network import Network
 
@@ -51,6 +53,11 @@ class Hardware:
         }
 
 
+def launched_processes() -> PartialState:
+    """The processes of `accelerate launch`, joined up; or this one alone."""
+    return PartialState(cpu=parse_flag_from_env("ACCELERATE_USE_CPU"))
+
+
 def has_native_bf16(device: str) -> bool:
     """torch accepts bf16 nearly everywhere, and says nothing when it has to emulate it."""
     if device == "cuda":
@@ -59,7 +66,7 @@ def has_native_bf16(device: str) -> bool:
 
 
 def reuse_freed_memory() -> None:
-    """Stop glibc from returning each large tensor to the system, only to fault its pages in at the next step."""
+    """Stop glibc from returning each large tensor to the system, only to fault its pages in again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3  # from malloc.h
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**30)

@@ -39,7 +39,9 @@ class RAdam:
                 self._update(names, rate * rate_factor, self.steps[group])
 
     def _update(self, names: list[str], rate: float, step: int) -> None:
-        weights, means, squares = ([of[name] for name in names] for of in (self.weights, self.means, self.squares))
+        weights, means, squares = (
+            [of[name] for name in names] for of in (self.weights, self.means, self.squares)
+        )
         grads: list[Any] = [weight.grad for weight in weights]
         beta2, decay = self.config.beta2, self.config.weight_decay
         rho_limit = 2 / (1 - beta2) - 1

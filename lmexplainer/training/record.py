@@ -19,6 +19,7 @@ from ..storage import replacing
 
 FORMAT_VERSION = 1
 RECORD, PREDICTIONS, WEIGHTS, GRAPH = "run.json", "predictions.csv", "weights.safetensors", "graph.parquet"
+FAITHFULNESS, EXPLANATIONS = "faithfulness.json", "explanations"  # added by the notebooks that explain a run
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,12 +33,16 @@ class Run:
     def load(cls, path: str | PathLike[str]) -> "Run":
         file = Path(path).expanduser() / RECORD
         if not file.is_file():
-            raise FileNotFoundError(f"There is no finished run at {file.parent}. Give the `run.path` of lx.train.")
+            raise FileNotFoundError(
+                f"There is no finished run at {file.parent}. Give the `run.path` of lx.train."
+            )
         try:
             record = json.loads(file.read_bytes())
             is_newer = record["format_version"] > FORMAT_VERSION
         except (ValueError, KeyError, TypeError) as error:
-            raise ValueError(f"{file} is damaged ({error}). Restore it, or delete the run and train again.") from error
+            raise ValueError(
+                f"{file} is damaged ({error}). Restore it, or delete the run and train again."
+            ) from error
         if is_newer:
             raise ValueError(f"{file} has format version {record['format_version']}. Upgrade lmexplainer.")
         return cls(file.parent, record)

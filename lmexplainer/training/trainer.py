@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from accelerate import PartialState
 from accelerate.utils import gather_object, reduce
 from torch import Tensor
 
@@ -17,7 +16,7 @@ from ..model.network import Network
 from ..storage import progress as progress_bar
 from . import checkpoint
 from .batching import by_length, chunks, epoch_plan, load_steps
-from .hardware import Hardware
+from .hardware import Hardware, launched_processes
 from .optimizer import RAdam, rate_factor
 
 _MAX_GRADIENT_NORM = 1.0
@@ -26,8 +25,9 @@ _STEPS_BETWEEN_GPU_CHECKS = 25  # reading a loss makes the host wait for the dev
 
 class Trainer:
     def __init__(self, network: Network, collator: Collator, config: Config) -> None:
-        self.processes = PartialState()
-        self.hardware = Hardware.choose(config.device, config.precision)
+        self.processes = launched_processes()
+        device = self.processes.device.type if config.device == "auto" and self._world > 1 else config.device
+        self.hardware = Hardware.choose(device, config.precision)
         self.network, self.collator, self.config = self.hardware.place(network), collator, config
         self.optimizer = RAdam(self.network, config)
         self.progress = checkpoint.Progress()
@@ -62,7 +62,9 @@ class Trainer:
         checkpoint.load_weights(self.network, weights_file(progress.best_epoch))
         return weights_file(progress.best_epoch)
 
-    def step(self, micro_batches: list[Batch], questions: int, rate: float, tune_encoder: bool = True) -> Tensor:
+    def step(
+        self, micro_batches: list[Batch], questions: int, rate: float, tune_encoder: bool = True
+    ) -> Tensor:
         """One update from a batch of `questions` in all processes. Returns its loss, still on the device."""
         loss = torch.zeros((), device=self.hardware.device)
         for batch in micro_batches:
@@ -71,7 +73,9 @@ class Trainer:
             (objective / questions).backward()
             loss += answer_loss / questions
         weights = self.optimizer.weights
-        tuned = [weight for name, weight in weights.items() if tune_encoder or not name.startswith("encoder.")]
+        tuned = [
+            weight for name, weight in weights.items() if tune_encoder or not name.startswith("encoder.")
+        ]
         if self._world > 1:
             loss = reduce(loss, "sum")
             for weight in tuned:  # a process that got no question of a small batch has no gradient
@@ -112,7 +116,9 @@ class Trainer:
         ) as bar:
             batches = load_steps(train, steps, self.collator, self.hardware.device)
             for indices, micro_batches in zip(plan[done:], batches, strict=True):
-                torch.manual_seed(np.random.SeedSequence([config.seed, progress.step, rank]).generate_state(1)[0])
+                torch.manual_seed(
+                    np.random.SeedSequence([config.seed, progress.step, rank]).generate_state(1)[0]
+                )
                 rate = rate_factor(config.schedule, progress.step, len(plan) * config.epochs)
                 unread.append(self.step(micro_batches, len(indices), rate, epoch >= config.frozen_epochs))
                 progress.step += 1

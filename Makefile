@@ -1,0 +1,51 @@
+# Every target creates .venv when it needs it. PYTHON picks the interpreter (3.11 or later).
+PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
+	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
+KG ?= conceptnet
+OUTPUT ?= outputs
+
+BIN := $(CURDIR)/.venv/bin
+INSTALLED := .venv/installed
+NOTEBOOKS := $(sort $(wildcard notebooks/*.ipynb))
+export PATH := $(BIN):$(PATH)
+
+.PHONY: demo test lint test-chat lab notebooks publish bench
+
+demo: $(INSTALLED)
+	@mkdir -p "$(OUTPUT)/demo"
+	@for notebook in $(NOTEBOOKS); do echo "Running $$notebook"; \
+		"$(BIN)/papermill" --log-level WARNING -p output_dir "$(OUTPUT)" \
+			$$notebook "$(OUTPUT)/demo/$$(basename $$notebook)" || exit 1; done
+	@echo "The executed notebooks are in $(OUTPUT)/demo/. Read them with: make lab"
+
+test: lint
+	"$(BIN)/pytest" tests
+	"$(BIN)/python" notebooks/manage.py check
+
+lint: $(INSTALLED)
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+
+# Narration through a real chat server on this machine. It downloads a model of 135 M weights.
+test-chat: $(INSTALLED)
+	"$(BIN)/pip" install --quiet --constraint constraints.txt "transformers[serving]"
+	"$(BIN)/pytest" tests/test_chat.py -m chat_server
+
+lab: $(INSTALLED)
+	"$(BIN)/jupyter" lab
+
+notebooks: $(INSTALLED)
+	"$(BIN)/python" notebooks/manage.py refresh
+
+publish: $(INSTALLED)
+	"$(BIN)/python" -m lmexplainer.report.published "$(OUTPUT)" notebooks/outputs
+
+bench: $(INSTALLED)
+	"$(BIN)/python" -m benchmarks --kg "$(KG)" $(ROWS)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed: make PYTHON=/path/to/python"; exit 1; }
+	test -x "$(BIN)/pip" || $(PYTHON) -m venv .venv
+	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[dev]"
+	@touch $@

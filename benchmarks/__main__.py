@@ -1,0 +1,55 @@
+"""Time the chosen rows, each in a new process, and put their figures into results/benchmarks.json."""
+
+import argparse
+import json
+from pathlib import Path
+
+import torch
+
+from lmexplainer import KnowledgeGraph
+from lmexplainer.training.hardware import Hardware
+
+from . import dump, encoder, gat, large, preparation, retrieval
+from .measuring import in_new_process
+
+QUICK = {
+    "retrieval": retrieval.run,
+    "gat": gat.run,
+    "encoder": encoder.run,
+    "explanation": large.explanation,
+}
+SLOW = {
+    "preparation": preparation.run,
+    "scaling": preparation.scaling,
+    "dump": dump.run,
+    "epoch_sample": large.epoch_sample,
+    "epoch": large.epoch,
+}
+
+
+def main() -> None:
+    rows = QUICK | SLOW
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"default: {' '.join(QUICK)}; on request: {' '.join(SLOW)}")
+    parser.add_argument("--kg", default="conceptnet")
+    parser.add_argument(
+        "--output", type=Path, default=Path(__file__).parents[1] / "results" / "benchmarks.json"
+    )
+    options = parser.parse_args()
+    if unknown := set(options.rows) - set(rows):
+        parser.error(f"unknown rows {sorted(unknown)}. Choose from: {', '.join(rows)}.")
+    kg = KnowledgeGraph.load(options.kg)
+    conditions = {"graph": kg.name, "torch": torch.__version__, "hardware": Hardware.choose("cpu").describe()}
+    for name in options.rows or QUICK:
+        # Rows that measure memory start processes of their own.
+        has_own = name in ("preparation", "scaling", "dump")
+        figures = rows[name](options.kg) if has_own else in_new_process(rows[name], options.kg)
+        figures = json.loads(json.dumps(figures), parse_float=lambda text: float(f"{float(text):.4g}"))
+        print(name, json.dumps(figures, indent=1), flush=True)
+        results = json.loads(options.output.read_text()) if options.output.exists() else {}
+        options.output.parent.mkdir(parents=True, exist_ok=True)
+        options.output.write_text(json.dumps(results | {name: figures | conditions}, indent=1) + "\n")
+
+
+if __name__ == "__main__":
+    main()

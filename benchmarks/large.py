@@ -1,0 +1,69 @@
+"""RoBERTa-large LMExplainer in the `cpu` profile: an epoch of training, and one explanation."""
+
+import statistics
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import lmexplainer as lx
+from lmexplainer.config import ROBERTA_LARGE
+from lmexplainer.data.datasets import load_dataset
+from lmexplainer.preparation import Preparation
+from lmexplainer.training import record
+from lmexplainer.training.batching import chunks, epoch_plan
+from lmexplainer.training.checkpoint import save_weights
+from lmexplainer.training.trainer import Trainer
+
+from .encoder import typical_batches
+from .measuring import Figures, seconds
+from .workload import some_questions
+
+
+def _start(kg: str) -> tuple[Preparation, Trainer]:
+    config = lx.Config.from_profile("cpu", encoder=ROBERTA_LARGE, device="cpu", epochs=1)
+    preparation = Preparation(config, lx.KnowledgeGraph.load(kg))
+    return preparation, Trainer(preparation.new_network().train(), preparation.collator, config)
+
+
+def epoch(kg: str) -> Figures:
+    """All of IHtrain, then IHdev."""
+    (preparation, trainer), splits = _start(kg), load_dataset("csqa")
+    train, dev = preparation.examples(splits["train"]), preparation.examples(splits["dev"])
+    with TemporaryDirectory() as folder:
+        return {"minutes": seconds(lambda: trainer.fit(train, dev, Path(folder))) / 60}
+
+
+def epoch_sample(kg: str, steps: int = 10) -> Figures:
+    """A few of the epoch's steps, and its longest for the sake of peak memory."""
+    preparation, trainer = _start(kg)
+    config, examples = preparation.config, preparation.examples(load_dataset("csqa")["train"])
+    plan, sizes = epoch_plan(examples, config.batch_size, 0, 0), [example.tokens.size for example in examples]
+
+    def step(indices: list[int]) -> float:
+        parts = [[examples[i] for i in part] for part in chunks(indices, config.micro_batch_size)]
+        return seconds(
+            lambda: trainer.step([preparation.collator(part) for part in parts], len(indices), 0.1)
+        )
+
+    step(max(plan, key=lambda batch: max(sizes[index] for index in batch)))
+    mean = statistics.mean(step(batch) for batch in typical_batches(plan, sizes, steps))
+    return {"steps_timed": steps, "seconds_per_step": mean, "projected_minutes": mean * len(plan) / 60}
+
+
+def explanation(kg: str) -> Figures:
+    """With untrained weights, which cost the same. Occlusion runs only where the graph changes nothing."""
+    preparation, trainer = _start(kg)
+    with TemporaryDirectory() as name:
+        save_weights(trainer.network, Path(name, record.WEIGHTS))
+        record.write_record(Path(name), preparation.config, {"relations": preparation.relations})
+        del trainer
+        explainer = lx.Explainer.load(name, kg=kg, device="cpu")
+    times: dict[str, list[float]] = {"with_occlusion": [], "without_occlusion": []}
+    for question in some_questions(25):
+        e = explainer.explain(question.text, question.choices)  # also encodes concepts that are new
+        time = seconds(lambda q=question: explainer.explain(q.text, q.choices))
+        times["without_occlusion" if e.graph_changed_answer else "with_occlusion"].append(time)
+    return {
+        case: {"questions": len(all_), "median_seconds": statistics.median(all_)}
+        for case, all_ in times.items()
+        if all_
+    }

@@ -1,0 +1,163 @@
+"""Do the explanations hold? Each check gives figures with 95% intervals. See docs/faithfulness.md."""
+
+import copy
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..data.ecqa import HumanExplanation
+from ..data.questions import Question
+from ..element_graph import ANSWER, ElementGraph
+from ..knowledge.graph import KnowledgeGraph
+from ..knowledge.words import content_words
+from ..model.gat import GAT
+from ..storage import progress
+from .case import Case, log_odds
+from .evidence import ChoiceEvidence, measure
+
+Row = dict[str, Any]
+SIZES = (1, 3, 5, 10)
+TOP = 5
+
+
+def rankings(
+    kg: KnowledgeGraph, case: Case, question: Question, choice: int, seed: int
+) -> dict[str, list[int]]:
+    """The concepts of a choice's graph in six orders.
+
+    "effect" and "attention" are what `explain` shows. The rest order the concepts that "effect" may list,
+    which leaves out the choice's own.
+    """
+    evidence = ChoiceEvidence(kg, case, choice, question.choices[choice])
+    measure(case, [evidence])
+    graph, pool = evidence.graph, np.array(evidence.candidates, int)
+    scores = {
+        "attention, own concepts left out": evidence.attention,
+        "relevance": case.relevance[choice],
+        "degree": np.bincount(graph.edges[:, ::2].ravel(), minlength=len(graph.concepts)),
+        "random": np.random.default_rng(seed).random(len(graph.concepts)),
+    }
+    orders = {"effect": evidence.order_by_effect(), "attention": evidence.order_by_attention()}
+    orders |= {name: pool[np.argsort(-score[pool], kind="stable")].tolist() for name, score in scores.items()}
+    return {name: graph.concepts[order].tolist() for name, order in orders.items()}
+
+
+def deletion_checks(kg: KnowledgeGraph, cases: Sequence[Case], questions: Sequence[Question]) -> list[Row]:
+    """The fall in the answer's log-odds without the top k concepts, and with just them and the choices'."""
+    falls = defaultdict(list)
+    for case, _, orders in _ranked(kg, cases, questions, "deleting"):
+        own = {
+            int(concept) for graph in case.graphs for concept in graph.concepts[graph.node_types == ANSWER]
+        }
+        deletions = {}
+        for ranking, order in orders.items():
+            for size in SIZES:
+                deletions["comprehensiveness", ranking, size] = set(order[:size])
+                deletions["sufficiency", ranking, size] = case.concepts - own - set(order[:size])
+        after = log_odds(case.logits_without(list(deletions.values())))[:, case.answer]
+        for key, fall in zip(deletions, log_odds(case.logits)[case.answer] - after, strict=True):
+            falls[key].append(fall)
+    rows = [summarise(check, ranking, values, size=size) for (check, ranking, size), values in falls.items()]
+    ours = falls["comprehensiveness", "effect", TOP]
+    for ranking in ("attention", "attention, own concepts left out"):
+        rows.append(
+            summarise(
+                "effect's fall as a multiple of", ranking, ours, falls["comprehensiveness", ranking, TOP], TOP
+            )
+        )
+    return rows
+
+
+def graph_checks(cases: Sequence[Case], seed: int) -> list[Row]:
+    """Accuracy with each graph altered, and what that costs, question by question."""
+    generator = np.random.default_rng(seed)
+    order = generator.permutation(len(cases))
+    donor_of = dict(zip(order, np.roll(order, 1), strict=True))  # never the question itself
+
+    def with_shuffled_relations(graph: ElementGraph) -> ElementGraph:
+        edges = graph.edges.copy()
+        edges[:, 1] = generator.permutation(edges[:, 1])
+        return replace(graph, edges=edges)
+
+    right = defaultdict(list)
+    for index, case in enumerate(progress(cases, desc="altering graphs")):
+        donors = cases[donor_of[index]].graphs
+        variants = {
+            "intact": case.graphs,
+            "emptied": [graph.without(graph.concepts) for graph in case.graphs],
+            "swapped": [
+                replace(donors[c % len(donors)], context=g.context) for c, g in enumerate(case.graphs)
+            ],
+            "relations shuffled": [with_shuffled_relations(graph) for graph in case.graphs],
+        }
+        for name, graphs in variants.items():
+            right[name].append(
+                int(case.scorer.score(case.text, graphs).logits.argmax() == case.example.answer)
+            )
+    costs = {name: np.subtract(right["intact"], values) for name, values in right.items() if name != "intact"}
+    return [
+        *(summarise("accuracy", name, values) for name, values in right.items()),
+        *(summarise("accuracy lost", name, values) for name, values in costs.items()),
+    ]
+
+
+def random_weights_check(
+    kg: KnowledgeGraph, cases: Sequence[Case], questions: Sequence[Question], seed: int
+) -> list[Row]:
+    """The share of the top 5 that stays there when the GAT's layers get new random weights."""
+    scorer = copy.copy(cases[0].scorer)
+    network = scorer.network
+    scorer.network = copy.deepcopy(network, {id(network.encoder): network.encoder})  # the encoder is shared
+    assert scorer.network.reader is not None
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        gat = GAT(network.config, scorer.collator.tables.num_relations)  # type: ignore[union-attr]
+    scorer.network.reader.gat = gat.to(scorer.hardware.device).eval()
+
+    kept, shown = defaultdict(list), defaultdict(list)
+    for index, (case, question, before) in enumerate(_ranked(kg, cases, questions, "random weights")):
+        after = rankings(kg, Case(scorer, case.example, case.text), question, case.answer, index + len(cases))
+        for ranking in ("effect", "attention", "random"):  # two random orders: the overlap by chance
+            kept[ranking].append(len(set(before[ranking][:TOP]) & set(after[ranking][:TOP])))
+            shown[ranking].append(len(before[ranking][:TOP]))
+    return [summarise("top 5 kept under random weights", name, kept[name], shown[name]) for name in kept]
+
+
+def human_agreement(
+    kg: KnowledgeGraph,
+    cases: Sequence[Case],
+    questions: Sequence[Question],
+    ecqa: Mapping[str, HumanExplanation],
+) -> list[Row]:
+    """The share of top-5 concepts with a content word that is in ECQA's text and not in the question."""
+    agreeing, shown = defaultdict(list), defaultdict(list)
+    for _, question, orders in _ranked(kg, cases, questions, "comparing with ECQA"):
+        given = content_words(" ".join([question.text, *question.choices]))
+        new_words = content_words(ecqa[question.id].explanation) - given
+        for ranking, order in orders.items():
+            agreeing[ranking].append(sum(bool(content_words(kg.concept(c)) & new_words) for c in order[:TOP]))
+            shown[ranking].append(len(order[:TOP]))
+    return [summarise("agreement with ECQA", name, agreeing[name], shown[name]) for name in agreeing]
+
+
+def summarise(check: str, variant: str, values: Any, totals: Any = None, size: int | None = None) -> Row:
+    """sum(values) / sum(totals), by default a mean, with an interval from resampling the questions."""
+    values = np.asarray(values, float)
+    totals = np.ones_like(values) if totals is None else np.asarray(totals, float)
+    draws = np.random.default_rng(0).integers(len(values), size=(2000, len(values)))
+    with np.errstate(divide="ignore", invalid="ignore"):
+        low, high = np.nanquantile(values[draws].sum(1) / totals[draws].sum(1), [0.025, 0.975])
+        figures = {"value": values.sum() / totals.sum(), "low": low, "high": high}
+    rounded = {name: round(float(figure), 4) for name, figure in figures.items()}
+    return {"check": check, "variant": variant, "concepts": size, **rounded, "questions": len(values)}
+
+
+def _ranked(
+    kg: KnowledgeGraph, cases: Sequence[Case], questions: Sequence[Question], doing: str
+) -> Iterator[tuple[Case, Question, dict[str, list[int]]]]:
+    for index, (case, question) in enumerate(zip(progress(cases, desc=doing), questions, strict=True)):
+        yield case, question, rankings(kg, case, question, case.answer, seed=index)

@@ -1,0 +1,76 @@
+"""A task whose true reason is known: each answer follows from one fact that we add to the graph.
+
+A question asks where a made-up thing is, among five real places. Its real words bring dozens of other
+concepts into the graphs, and these compete with the planted fact for the top of the ranking.
+"""
+
+from collections import defaultdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+
+from ..data.questions import Question
+from ..knowledge.graph import KnowledgeGraph
+from ..storage import progress
+from .explainer import Explainer
+from .faithfulness import Row, rankings, summarise
+
+_RELATION = "AtLocation"
+_PEOPLE = ("teacher", "doctor", "farmer", "child", "student", "driver", "singer", "baker")
+_OCCASIONS = ("eating breakfast", "reading a book", "a long walk", "playing football", "washing the car")
+_COMMON_PLACES = 60
+
+
+def planted_task(kg: KnowledgeGraph, count: int, seed: int) -> tuple[KnowledgeGraph, list[Question]]:
+    """`kg` with one more fact for each question. A question's id is its made-up word."""
+    generator = np.random.default_rng(seed)
+    tails = kg.tail[kg.relation == kg.relations.index(_RELATION)]
+    places = [
+        kg.concept(concept) for concept in np.argsort(-np.bincount(tails), kind="stable")[:_COMMON_PLACES]
+    ]
+    questions: dict[str, Question] = {}
+    while len(questions) < count:
+        word = "".join(generator.choice(list(letters)) for letters in ["bdfgkmptvz", "aeiou"] * 3) + "k"
+        text = (
+            f"After {generator.choice(_OCCASIONS)}, where would a {generator.choice(_PEOPLE)} find a {word}?"
+        )
+        if not kg.find(word):
+            choices = generator.choice(places, 5, replace=False).tolist()
+            questions[word] = Question(word, text, choices, int(generator.integers(5)))
+    facts = [(word, _RELATION, one.choices[one.answer or 0], 1.0) for word, one in questions.items()]
+    with TemporaryDirectory() as folder:
+        kg.save(path := Path(folder, "planted.parquet"))
+        triples = pd.read_parquet(path)
+        pd.concat([triples, pd.DataFrame(facts, columns=triples.columns)]).to_parquet(path, index=False)
+        return KnowledgeGraph.load(path), list(questions.values())
+
+
+def planted_check(explainer: Explainer, count: int, seed: int) -> list[Row]:
+    """How often the planted fact comes first. The model is not trained on this task."""
+    kg = explainer.kg
+    if kg is None or _RELATION not in kg.relations:
+        return []
+    planted_kg, questions = planted_task(kg, count, seed)
+    cases = Explainer(explainer.run, planted_kg)._cases(questions)
+    is_right, is_decided, is_first = [], [], defaultdict(list)
+    for index, (case, question) in enumerate(
+        zip(progress(cases, desc="planted facts"), questions, strict=True)
+    ):
+        (word,) = planted_kg.find(question.id)
+        # Only the planted fact names the word, so in the original graph the question grounds without it.
+        unplanted = explainer._case(question, case.text)
+        is_right.append(case.answer == question.answer)
+        is_decided.append(is_right[-1] and unplanted.answer != question.answer)
+        for ranking, order in rankings(planted_kg, case, question, case.answer, index).items():
+            is_first[ranking].append(is_right[-1] and order[:1] == [word])
+    rows = [
+        summarise("planted task", "answered right", is_right),
+        summarise("planted task", "right only with the fact", is_decided),
+        *(summarise("planted fact first, of all questions", name, first) for name, first in is_first.items()),
+    ]
+    if any(is_decided):
+        check = "planted fact first, where it decided"
+        rows += [summarise(check, name, np.array(first)[is_decided]) for name, first in is_first.items()]
+    return rows

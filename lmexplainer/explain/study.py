@@ -1,0 +1,63 @@
+"""Run every faithfulness check on a trained run, and keep the result beside it."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import cache
+
+import numpy as np
+import pandas as pd
+
+from ..data.datasets import load_dataset
+from ..data.ecqa import load_ecqa
+from ..data.questions import Question
+from ..storage import locked, replacing
+from ..training.record import FAITHFULNESS, Run
+from . import faithfulness
+from .case import Case
+from .explainer import Explainer
+from .planted import planted_check
+
+FORMAT_VERSION = 1
+
+
+def study_faithfulness(run: Run, questions: int = 300, seed: int = 0) -> pd.DataFrame:
+    """Rankings are checked on `questions` dev questions, accuracy on all. Finished checks are kept."""
+    if run.config.model != "lmexplainer":
+        raise ValueError(f"These checks need a graph attention network, which {run.config.model} lacks.")
+    explainer = Explainer.load(run.path)
+    kg, dev = explainer.kg, load_dataset(run.config.dataset)["dev"]
+    assert kg is not None
+    all_cases = cache(lambda: explainer._cases(dev))
+
+    def subset(indices: Sequence[int]) -> tuple[list[Case], list[Question]]:
+        return [all_cases()[index] for index in indices], [dev[index] for index in indices]
+
+    def against_ecqa() -> list[faithfulness.Row]:
+        ecqa = load_ecqa() if run.config.dataset == "csqa" else {}
+        with_rows = [index for index in shuffled if dev[index].id in ecqa][:questions]
+        return faithfulness.human_agreement(kg, *subset(with_rows), ecqa)
+
+    shuffled = np.random.default_rng(seed).permutation(len(dev)).tolist()
+    checks: dict[str, Callable[[], list[faithfulness.Row]]] = {
+        "deletion": lambda: faithfulness.deletion_checks(kg, *subset(shuffled[:questions])),
+        "graph": lambda: faithfulness.graph_checks(all_cases(), seed),
+        "random weights": lambda: faithfulness.random_weights_check(kg, *subset(shuffled[:questions]), seed),
+        "planted": lambda: planted_check(explainer, min(questions, len(dev)), seed),
+        "ecqa": against_ecqa,
+    }
+    path, settings = run.path / FAITHFULNESS, {"questions": questions, "seed": seed}
+    with locked(path):
+        stored = json.loads(path.read_bytes()) if path.exists() else {}
+        done = stored["checks"] if stored.get("settings") == settings else {}
+        for name in (name for name in checks if name not in done):
+            done[name] = checks[name]()
+            with replacing(path) as partial:
+                contents = {"format_version": FORMAT_VERSION, "settings": settings, "checks": done}
+                partial.write_text(json.dumps(contents, indent=1) + "\n")
+    return load_study(run)
+
+
+def load_study(run: Run) -> pd.DataFrame:
+    """A row for each figure: check, variant, concepts, value, low, high, questions."""
+    checks = json.loads((run.path / FAITHFULNESS).read_bytes())["checks"]
+    return pd.DataFrame([row for rows in checks.values() for row in rows])

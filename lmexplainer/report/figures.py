@@ -1,0 +1,87 @@
+"""The notebooks' charts, in one style."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from ..training.record import Run
+from .tables import accuracy_interval
+
+_PALETTE = sns.color_palette("colorblind")
+
+
+def panels(count: int, height: float = 3.2) -> tuple[Figure, Any]:
+    """A figure and a row of axes."""
+    figure = Figure(
+        figsize=(4.6 * count if count > 1 else 7, height), layout="constrained", facecolor="white"
+    )
+    with sns.axes_style("whitegrid"):
+        axes = figure.subplots(1, count)
+    for one in np.atleast_1d(axes):
+        one.set_prop_cycle(color=_PALETTE)
+    sns.despine(figure)
+    return figure, axes
+
+
+def learning_curves(runs: Sequence[Run]) -> Figure:
+    figure, (loss, accuracy) = panels(2)
+    for run in runs:
+        curves = run.record["curves"]
+        steps, epochs = pd.Series(curves["step_loss"]), np.arange(1, len(curves["dev_accuracy"]) + 1)
+        smoothed = steps.rolling(max(len(steps) // 15, 1), min_periods=1, center=True).mean()
+        loss.plot(np.linspace(0, epochs[-1], len(steps)), smoothed)
+        accuracy.plot(epochs, 100 * np.array(curves["dev_accuracy"]), "o-", label=_label(run))
+    loss.set(xlabel="epoch", ylabel="training loss, smoothed")
+    accuracy.set(xlabel="epoch", ylabel=f"dev accuracy on {_datasets(runs)} (%)", ylim=(0, 104))
+    accuracy.xaxis.set_major_locator(MaxNLocator(integer=True))
+    accuracy.legend(frameon=False, fontsize="small")
+    return figure
+
+
+def accuracy_intervals(runs: Sequence[Run], split: str = "dev") -> Figure:
+    figure, axes = panels(1, height=0.9 + 0.4 * len(runs))
+    models = list(dict.fromkeys(run.config.model for run in runs))
+    for row, run in enumerate(runs):
+        value, low, high = accuracy_interval(run, split)
+        colour = _PALETTE[models.index(run.config.model)]
+        axes.plot([low, high], [row, row], color=colour)
+        axes.plot(value, row, "o", color=colour)
+    axes.set_yticks(range(len(runs)), [_label(run) for run in runs])
+    axes.set(
+        xlabel=f"{split} accuracy on {_datasets(runs)} (%), with 95% interval", ylim=(len(runs) - 0.5, -0.5)
+    )
+    return figure
+
+
+def deletion_curves(study: pd.DataFrame) -> Figure:
+    titles = {
+        "comprehensiveness": "Top concepts deleted (higher is better)",
+        "sufficiency": "Only the top concepts kept (lower is better)",
+    }
+    figure, both = panels(2, height=3.9)
+    for axes, (check, title) in zip(both, titles.items(), strict=True):
+        for ranking, rows in study[study["check"] == check].groupby("variant", sort=False):
+            axes.plot(rows["concepts"], rows["value"], "o-", label=ranking)
+            axes.fill_between(
+                rows["concepts"], rows["low"], rows["high"], alpha=0.15, color=axes.lines[-1].get_color()
+            )
+        axes.set(
+            title=title, xlabel="concepts", ylabel="fall in the answer's log-odds", xticks=rows["concepts"]
+        )
+    figure.legend(*both[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    return figure
+
+
+def _label(run: Run) -> str:
+    return f"{run.config.model}, {Path(run.config.encoder).name}".replace("$", r"\$")
+
+
+def _datasets(runs: Sequence[Run]) -> str:
+    names = {"sample": "the sample", "csqa": "CommonsenseQA", "obqa": "OpenBookQA"}
+    return " and ".join(dict.fromkeys(names[run.config.dataset] for run in runs))

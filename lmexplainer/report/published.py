@@ -1,0 +1,38 @@
+"""The records under results/ in a checkout. They are there to compare with: training never looks at them."""
+
+import argparse
+import shutil
+from pathlib import Path
+
+from ..training import record
+from ..training.record import Run
+
+RESULTS = Path(__file__).parents[2] / "results"
+
+
+def runs_in(folder: Path) -> list[Run]:
+    return [Run.load(file.parent) for file in sorted(folder.glob(f"runs/*/{record.RECORD}"))]
+
+
+def publish(output_dir: Path, results: Path = RESULTS) -> list[Path]:
+    """Copy every finished benchmark run, without its weights and its graph. Sample scores are no results."""
+    copies = []
+    for run in runs_in(output_dir):
+        if run.config.dataset != "sample":
+            copies.append(copy := results / "runs" / run.path.name)
+            copy.mkdir(parents=True, exist_ok=True)
+            for name in (record.RECORD, record.PREDICTIONS, record.FAITHFULNESS):
+                if (run.path / name).exists():
+                    shutil.copyfile(run.path / name, copy / name)
+            if (run.path / record.EXPLANATIONS).exists():
+                shutil.copytree(
+                    run.path / record.EXPLANATIONS, copy / record.EXPLANATIONS, dirs_exist_ok=True
+                )
+    return copies
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=publish.__doc__)
+    parser.add_argument("output_dir", type=Path, nargs="+")
+    published = [copy for folder in parser.parse_args().output_dir for copy in publish(folder)]
+    print("\n".join(map(str, published)) or "No finished benchmark run was found.")

@@ -1,0 +1,159 @@
+import json
+import socket
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+from lmexplainer import ChatNarrator, Explanation, NarrationError
+from lmexplainer.explain.chat import check_text
+from lmexplainer.explain.explanation import ReasonElement, RejectedChoice
+
+KEY = "sk-test-0123456789"
+GLASSES = ReasonElement("glasses", 0.2, 1.0, [("glasses", "UsedFor", "reading")], ["glasses", "reading"])
+E = Explanation(
+    *('Why do "eyes" {move}?', ["reading", "meditate", "fall asleep"], 0, [0.8, 0.1, 0.1], [0.4, 0.3, 0.3]),
+    *("sample", "effect", [GLASSES], [RejectedChoice(c, [], [], False) for c in (1, 2)], []),
+    why="template why",
+    why_not="template why not",
+)
+
+
+def reply(content, finish="stop", **message):
+    choice = {
+        "index": 0,
+        "finish_reason": finish,
+        "message": {"role": "assistant", "content": content, **message},
+    }
+    return 200, {"choices": [choice]}
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("LMEXPLAINER_CACHE", str(tmp_path))
+
+
+@pytest.fixture
+def server():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            status, body = server.script.pop(0)
+            if status == "slow":
+                return time.sleep(1.5)
+            self.send_response(status)
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Retry-After-Ms", "1")
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.script = [], []
+        server.url = f"http://127.0.0.1:{server.server_port}/v1"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_two_stages_are_asked_then_replayed_offline_and_no_key_is_stored(server, tmp_path):
+    server.script = [
+        (429, {}),
+        reply("Since glasses help, it is reading."),
+        reply("The others close the eyes."),
+    ]
+    settings = {"base_url": server.url, "options": {"temperature": 0}}
+    told = ChatNarrator("m", api_key=KEY, **settings)(E)
+    assert (told.why, told.why_not) == ("Since glasses help, it is reading.", "The others close the eyes.")
+    assert (told.narration.narrator, told.narration.cited, told.narration.flags) == ("m", ["glasses"], [])
+    first, second = (request["messages"][0]["content"] for request in server.requests[1:])
+    assert r'Question context is "Why do \"eyes\" {move}?"' in first
+    assert 'reason-elements ["glasses"]' in first
+    assert told.why in second and '["meditate", "fall asleep"]' in second
+    assert set(server.requests[0]) == {"model", "messages", "temperature"}
+
+    assert ChatNarrator("m", **settings)(E) == told
+    assert len(server.requests) == 3
+    assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert "Written by m" in told._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("failure", "message"),
+    [
+        (("slow", None), "No reply within 1 s"),
+        ((429, {}), "rate limit"),
+        ((401, {"error": {"message": f"Incorrect key {KEY}"}}), r"Incorrect key \[key\]"),
+        (reply(None, refusal="I will not"), "refused"),
+        (reply("", "content_filter"), "refused"),
+        (reply("The other poten", "length"), "cut off"),
+        (reply("  "), "empty"),
+        ((200, {"choices": []}), "empty"),
+        ((200, "not a completion"), "empty"),
+    ],
+)
+def test_a_failure_is_named_and_keeps_the_finished_work(server, failure, message):
+    server.script = [reply("Since glasses."), failure, reply("The others.")]
+    narrator = ChatNarrator("m", base_url=server.url, api_key=KEY, timeout=1, retries=0)
+    with pytest.raises(NarrationError, match=message) as error:
+        narrator(E)
+    assert KEY not in "".join(traceback.format_exception(error.value)) + repr(narrator)
+    assert (error.value.explanation.why, error.value.explanation.why_not) == ("Since glasses.", E.why_not)
+    assert narrator(E).why_not == "The others."
+    assert len(server.requests) == 3
+
+
+def test_nothing_is_sent_unless_this_narrator_is_chosen(server, explainer, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    assert explainer.explain(E.question, E.choices).narration.narrator == "template"
+    assert not server.requests
+    server.script = [reply("Because."), reply("Just so.")]
+    assert explainer.explain(E.question, E.choices, narrator=ChatNarrator("m")).why == "Because."
+
+
+@pytest.mark.parametrize(
+    ("text", "flags"),
+    [
+        ("Since Glasses are worn, reading is the most likely answer, and not meditate.", []),
+        ("Since glasses are worn, the answer is not meditate but reading.", []),
+        ("The model did not choose meditate, since glasses suggest reading.", []),
+        ("It is reading, since sunglasses.", ["none"]),
+        ("Glasses suggest reading. Still, the correct answer is B) meditate", ["“meditate”"]),
+        ("Glasses help with reading, but falling asleep is the most likely.", ["“fall asleep”"]),
+        ("People meditate quietly.", ["none", "“meditate”"]),
+    ],
+)
+def test_texts_that_cite_nothing_or_argue_for_another_answer_are_flagged(text, flags):
+    found = check_text(text, E, "m").flags
+    assert len(found) == len(flags)
+    assert all(part in flag for part, flag in zip(flags, found, strict=True))
+
+
+@pytest.mark.chat_server
+def test_a_real_server_narrates():
+    model = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [Path(sys.executable).with_name("transformers"), "serve", model, "--dtype", "float32"]
+    with subprocess.Popen([*command, "--host", "127.0.0.1", "--port", str(port)]) as process:
+        try:
+            for _ in range(600):
+                with socket.socket() as probe:
+                    if process.poll() is not None or not probe.connect_ex(("127.0.0.1", port)):
+                        break
+                time.sleep(0.5)
+            settings = {"base_url": f"http://127.0.0.1:{port}/v1", "timeout": 300}
+            with pytest.raises(NarrationError, match="cut off"):
+                ChatNarrator(model, options={"max_tokens": 2}, **settings)(E)
+            narrator = ChatNarrator(model, options={"max_tokens": 600, "temperature": 0}, **settings)
+            told = narrator(E)
+        finally:
+            process.kill()
+    assert told.why not in ("", E.why) and told.why_not not in ("", E.why_not)
+    assert narrator(E) == told  # from the cache: the server has gone

@@ -1,0 +1,133 @@
+import hashlib
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from lmexplainer import Question, read_questions
+from lmexplainer.data.datasets import load_dataset
+from lmexplainer.data.downloads import Download
+from lmexplainer.data.ecqa import HumanExplanation, load_ecqa, read_ecqa
+from lmexplainer.report.cases import PAPER_CASES
+
+BODY = b"some questions\n" * 1000
+
+
+def line(id="q1", key="2", choices=("null", "007")):
+    labelled = [{"label": str(number), "text": text} for number, text in enumerate(choices, 1)]
+    return json.dumps({"id": id, "question": {"stem": "Which?", "choices": labelled}, "answerKey": key})
+
+
+def test_questions_read_alike_with_a_byte_order_mark_crlf_and_empty_lines(tmp_path):
+    path = tmp_path / "q.jsonl"
+    path.write_bytes(f"\ufeff{line()}\r\n\r\n{line('q2', None)}\r\n".encode())
+    assert read_questions(path) == [
+        Question("q1", "Which?", ["null", "007"], 1, ["1", "2"]),
+        Question("q2", "Which?", ["null", "007"], None, ["1", "2"]),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("second", "message"),
+    [
+        (line(), "also on line 1"),
+        (line("q2", "C"), "one of the labels 1, 2"),
+        (line("q2", "1", ["alone"]), "at least 2"),
+        (line("q2", "1", ["a", " "]), "Choice 2"),
+        (line("q2")[:-9], "must be like"),
+        ('{"id": "q2"}', "'question' is missing"),
+        ("[1]", "must be like"),
+    ],
+)
+def test_a_bad_question_is_named_by_file_and_line(tmp_path, second, message):
+    path = tmp_path / "q.jsonl"
+    path.write_text(f"{line()}\n{second}\n")
+    with pytest.raises(ValueError, match=f"q.jsonl, line 2: .*{message}"):
+        read_questions(path)
+
+
+@pytest.mark.parametrize(("name", "sizes"), [("csqa", [8500, 1221, 1241]), ("obqa", [4957, 500, 500])])
+def test_benchmark_splits_have_their_sizes_and_share_nothing(real_data, name, sizes):
+    splits = load_dataset(name)
+    assert [len(questions) for questions in splits.values()] == sizes
+    assert len({question.id for questions in splits.values() for question in questions}) == sum(sizes)
+
+
+def test_the_papers_cases_are_where_we_say(real_data):
+    where = {q.id: (f"IH{split}", q.text, q.answer) for split, qs in load_dataset("csqa").items() for q in qs}
+    for question, split, _ in PAPER_CASES.values():
+        assert where[question.id] == (split, question.text, question.answer)
+
+
+def test_both_forms_of_ecqa_load(tmp_path, monkeypatch):
+    monkeypatch.setenv("LMEXPLAINER_DATA", str(tmp_path))
+    (folder := tmp_path / "ecqa").mkdir()
+    (folder / "cqa_data_test.csv").write_text('q_no,taskA_pos,taskA_neg,taskB\nx,"a\nb",c,d\n')
+    assert load_ecqa() == {"x": HumanExplanation(["a", "b"], ["c"], "d")}
+    (folder / "ecqa.jsonl").write_text(
+        '{"id": "y", "positives": ["a"], "negatives": [], "explanation": "e"}\n'
+    )
+    assert load_ecqa() == {"y": HumanExplanation(["a"], [], "e")}
+    (folder / "ecqa.jsonl").write_text('{"id": "y", "posi')
+    with pytest.raises(ValueError, match="not a whole ECQA file"):
+        read_ecqa(folder / "ecqa.jsonl")
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            server.requests += 1
+            self.send_response(200)
+            if server.announces_length:
+                self.send_header("Content-Length", str(len(BODY)))
+            self.end_headers()
+            self.wfile.write(server.body)
+
+    monkeypatch.setenv("LMEXPLAINER_DATA", str(tmp_path / "data"))
+    monkeypatch.setenv("LMEXPLAINER_CACHE", str(tmp_path / "cache"))
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.requests, server.body, server.announces_length = 0, BODY, True
+        url = f"http://127.0.0.1:{server.server_port}/file.txt"
+        server.download = Download("set", url, hashlib.sha256(BODY).hexdigest())
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_file_downloads_once(server, tmp_path):
+    assert server.download.fetch() == server.download.fetch() == tmp_path / "data" / "set" / "file.txt"
+    assert (server.download.fetch().read_bytes(), server.requests) == (BODY, 1)
+
+
+@pytest.mark.parametrize("announces_length", [True, False])
+def test_a_cut_off_download_is_not_kept(server, tmp_path, announces_length):
+    server.body, server.announces_length = BODY[:5000], announces_length
+    with pytest.raises(FileNotFoundError, match="Could not download"):
+        server.download.fetch()
+    assert not (tmp_path / "data" / "set" / "file.txt").exists()
+    server.body = BODY
+    assert server.download.fetch().read_bytes() == BODY
+
+
+def test_a_cut_off_file_put_there_by_hand_is_refused_and_left_alone(server):
+    (path := server.download.fetch()).write_bytes(BODY[:10])
+    with pytest.raises(ValueError, match="cut off or altered"):
+        server.download.fetch()
+    assert path.read_bytes() == BODY[:10]
+
+
+def test_without_a_network_the_error_names_the_address_and_the_place(server, tmp_path):
+    server.shutdown()
+    server.server_close()
+    with pytest.raises(FileNotFoundError) as error:
+        server.download.fetch()
+    assert server.download.url in str(error.value)
+    assert str(tmp_path / "data" / "set" / "file.txt") in str(error.value)
+
+
+def test_a_read_only_data_folder_is_left_alone(server, tmp_path):
+    (tmp_path / "data").mkdir(0o555)
+    assert server.download.fetch().is_relative_to(tmp_path / "cache")
+    assert not list((tmp_path / "data").iterdir())

@@ -1,0 +1,180 @@
+import csv
+import json
+import math
+import shutil
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import pytest
+
+import lmexplainer as lx
+from lmexplainer.explain.explanation import ReasonElement
+from lmexplainer.explain.narration import narrate
+from lmexplainer.explain.phrases import path_arrows, path_sentence
+from lmexplainer.knowledge.grounding import ground, ground_choice
+from lmexplainer.report.cases import PAPER_CASES
+
+TABLE_3 = PAPER_CASES["table-3"].question
+ASKED = (TABLE_3.text, TABLE_3.choices)
+
+
+def log_odds(probabilities, choice):
+    return math.log(probabilities[choice] / sum(p for c, p in enumerate(probabilities) if c != choice))
+
+
+def elements_by_choice(e):
+    yield from ((e.answer, element) for element in e.reason_elements)
+    yield from ((r.choice, element) for r in e.rejected for element in r.evidence_for + r.evidence_against)
+
+
+@pytest.fixture(scope="module")
+def explanations(explainer, sample):
+    questions = [TABLE_3, *sample["dev"][:6]]
+    return [
+        explainer.explain(q.text, q.choices, ranking)
+        for q in questions
+        for ranking in ("effect", "attention")
+    ]
+
+
+def test_a_moved_run_reproduces_its_predictions_from_an_empty_cache(demo_run, sample, tmp_path, monkeypatch):
+    monkeypatch.setenv("LMEXPLAINER_CACHE", str(tmp_path / "cache"))
+    explainer = lx.Explainer.load(shutil.copytree(demo_run.path, tmp_path / "moved"))
+    with (demo_run.path / "predictions.csv").open() as file:
+        stored = {row[1]: row[3:] for row in csv.reader(file)}
+    for question in sample["test"][:10]:
+        expected = [float(cell) for cell in stored[question.id] if cell]
+        assert explainer.predict(question.text, question.choices) == pytest.approx(expected, abs=1e-3)
+
+
+def test_an_effect_is_what_predict_without_measures(explainer, explanations):
+    checked = 0
+    for e in explanations[:6]:
+        for choice, element in elements_by_choice(e):
+            after = explainer.predict(e.question, e.choices, without=[element.concept])
+            fall = log_odds(e.probabilities, choice) - log_odds(after, choice)
+            assert element.effect == pytest.approx(fall, abs=1e-3)
+            checked += 1
+    assert checked > 20
+
+
+def test_no_concept_on_a_path_beats_the_first(explainer, explanations):
+    e, by_attention = explanations[0], explainer.explain(*ASKED, "attention", top=1000)
+    own = {element.stops[-1] for element in by_attention.reason_elements}
+    best = max(
+        (one for one in by_attention.reason_elements if one.concept not in own), key=lambda one: one.effect
+    )
+    assert e.reason_elements[0].concept == best.concept
+
+
+def test_paths_are_true_triples_from_the_question_to_the_choice(explanations, sample_kg):
+    facts = {sample_kg.triple(index) for index in range(sample_kg.num_edges)}
+    for e in explanations:
+        assert e.reason_elements
+        for choice, one in elements_by_choice(e):
+            assert set(one.path) <= facts
+            assert [{head, tail} for head, _, tail in one.path] == [
+                set(one.stops[i : i + 2]) for i in range(len(one.path))
+            ]
+            assert one.concept in one.stops
+            assert sample_kg.find(one.stops[0])[0] in ground(sample_kg, e.question)
+            assert sample_kg.find(one.stops[-1])[0] in ground_choice(sample_kg, e.choices[choice])
+
+
+def test_rankings_are_in_order_and_effect_lists_neither_the_choice_nor_nil(explanations):
+    for e in explanations:
+        values = [getattr(element, e.ranking) for element in e.reason_elements]
+        assert values == sorted(values, reverse=True)
+        if e.ranking == "effect":
+            assert min(values) >= 0.01
+            assert all(one.concept not in (e.choices[e.answer], one.stops[-1]) for one in e.reason_elements)
+        assert all(one.effect < 0 for rejected in e.rejected for one in rejected.evidence_against)
+
+
+def test_without_the_graph_means_with_every_concept_deleted(explainer, explanations, sample_kg):
+    everything = [sample_kg.concept(index) for index in range(sample_kg.num_nodes)]
+    e = explanations[0]
+    assert e.probabilities_without_graph == pytest.approx(explainer.predict(*ASKED, everything), abs=1e-5)
+    assert e.probabilities_without_graph != pytest.approx(e.probabilities, abs=1e-2)
+
+
+def test_when_nothing_grounds_the_language_model_decides_and_words_are_occluded(explainer):
+    e = explainer.explain(
+        "Which philosopher tutored Alexander of Macedon?", ["Aristotle", "Nietzsche", "Xzzy"]
+    )
+    assert (e.reason_elements, e.graph_changed_answer) == ([], False)
+    assert "language model alone decided" in e.why
+    assert e.why_not.count("no path") == 2
+    assert e.word_effects
+    assert {word for word, _ in e.word_effects} <= {"philosopher", "tutored", "Alexander", "Macedon"}
+
+
+def test_the_text_says_when_the_graph_changed_the_answer(explanations):
+    e = explanations[0]
+    other = (e.answer + 1) % 5
+    changed = narrate(replace(e, probabilities_without_graph=[0.6 if c == other else 0.1 for c in range(5)]))
+    assert f"would choose “{e.choices[other]}” (60%)" in changed.why
+    assert "alone decided" not in changed.why
+    assert all(choice in e.why_not for index, choice in enumerate(e.choices) if index != e.answer)
+
+
+def test_paths_read_in_the_triples_own_direction():
+    path = [("eye", "UsedFor", "see"), ("see", "may_treat", "x"), ("reading", "HasPrerequisite", "x")]
+    assert path_sentence(path) == "“eye” is used for “see”, which may treat “x”, and “reading” requires “x”"
+    assert (
+        path_arrows(["eye", "see", "x", "reading"], path)
+        == "eye –used for→ see –may treat→ x ←has prerequisite– reading"
+    )
+
+
+def test_an_explanation_saves_and_loads(explanations, tmp_path):
+    e, path = explanations[0], tmp_path / "e.json"
+    e.save(path)
+    assert lx.Explanation.load(path) == e
+    path.write_text(json.dumps(e.to_dict() | {"format_version": 99}))
+    with pytest.raises(ValueError, match="newer"):
+        lx.Explanation.load(path)
+
+
+def test_users_text_stays_text_in_html_and_pictures(explanations, tmp_path):
+    nasty = r"<script>alert(1)</script> $\bad{ and $5 & <b>"
+    element = ReasonElement(nasty, 0.5, 1.0, [(nasty, "<i>$a^$", "糖尿病")], [nasty, "糖尿病"])
+    e = narrate(replace(explanations[0], question=nasty, choices=[nasty] * 5, reason_elements=[element]))
+    e.save_html(tmp_path / "e.html")
+    tags, text = [], []
+    parser = HTMLParser()
+    parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), text.append
+    parser.feed((tmp_path / "e.html").read_text("utf-8"))
+    assert not {"script", "i"} & {name for name, _ in tags}
+    assert "".join(text).count(nasty) >= 8
+    assert [dict(a)["src"][:15] for name, a in tags if name == "img"] == ["data:image/png;"]
+
+
+def test_another_graph_can_be_used_and_unseen_relations_are_named(demo_run, graph_from):
+    kg = graph_from(("Vitamin B12", "treats", "anaemia"), ("Vitamin B12", "IsA", "vitamin"))
+    with pytest.warns(UserWarning, match="RelatedTo: treats"):
+        explainer = lx.Explainer.load(demo_run.path, kg=kg)
+    (path,) = explainer.ranked_paths("What does vitamin b12 cure?", ["anaemia", "gout"], 0, top=1)
+    assert path.triples == [("Vitamin B12", "treats", "anaemia")]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda x: x.explain(*ASKED, ranking="gradient"), "effect, attention"),
+        (lambda x: x.explain("What?", "one, two"), "at least 2 choices"),
+        (lambda x: x.predict(" ", ["a", "b"]), "needs some text"),
+        (lambda x: x.predict(*ASKED, without=["glassses"]), "no concept 'glassses'"),
+    ],
+)
+def test_a_wrong_call_names_its_remedy(explainer, call, message):
+    with pytest.raises(ValueError, match=message):
+        call(explainer)
+
+
+def test_a_run_without_weights_says_so(demo_run, tmp_path):
+    with pytest.raises(FileNotFoundError, match="no finished run"):
+        lx.Explainer.load(tmp_path)
+    shutil.copy(demo_run.path / "run.json", tmp_path)
+    with pytest.raises(FileNotFoundError, match="published record"):
+        lx.Explainer.load(tmp_path)

@@ -1,0 +1,74 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from lmexplainer import Explainer
+from lmexplainer.data.ecqa import HumanExplanation
+from lmexplainer.explain import faithfulness
+from lmexplainer.explain.planted import planted_task
+from lmexplainer.knowledge.words import content_words
+
+
+def value(rows, check, variant, concepts=None):
+    (row,) = (r for r in rows if (r["check"], r["variant"], r["concepts"]) == (check, variant, concepts))
+    return row["value"]
+
+
+@pytest.mark.parametrize("ranking", ["effect", "attention"])
+def test_comprehensiveness_is_what_the_public_calls_measure(explainer, sample, ranking):
+    questions, falls = sample["dev"][:3], []
+    for q in questions:
+        e = explainer.explain(q.text, q.choices, ranking, top=3)
+        after = explainer.predict(q.text, q.choices, [element.concept for element in e.reason_elements])
+        odds = [p[e.answer] / np.delete(p, e.answer).sum() for p in (e.probabilities, after)]
+        falls.append(math.log(odds[0] / odds[1]))
+    rows = faithfulness.deletion_checks(explainer.kg, explainer._cases(questions), questions)
+    assert value(rows, "comprehensiveness", ranking, 3) == pytest.approx(np.mean(falls), abs=5e-3)
+
+
+def test_the_checks_tell_a_model_that_reads_its_graph_from_one_that_does_not(demo_run, explainer, sample):
+    assert (
+        value(faithfulness.graph_checks(explainer._cases(sample["dev"]), 0), "accuracy lost", "swapped") > 0.2
+    )
+    blind = Explainer.load(demo_run.path)
+    with torch.no_grad():
+        blind._scorer.network.reader.norm.weight.zero_()
+    rows = faithfulness.graph_checks(blind._cases(sample["dev"]), 0)
+    assert [row["value"] for row in rows if row["check"] == "accuracy lost"] == [0, 0, 0]
+    assert blind.explain(sample["dev"][1].text, sample["dev"][1].choices).reason_elements == []
+
+
+def test_random_weights_change_the_ranking_and_leave_the_model_alone(explainer, sample):
+    questions = sample["dev"][:12]
+    before = explainer.predict(questions[0].text, questions[0].choices)
+    rows = faithfulness.random_weights_check(explainer.kg, explainer._cases(questions), questions, 0)
+    assert value(rows, "top 5 kept under random weights", "effect") < 1
+    assert explainer.predict(questions[0].text, questions[0].choices) == before
+
+
+def test_agreement_counts_only_words_that_the_question_does_not_have(explainer, sample):
+    question = sample["dev"][3]
+    given = content_words(" ".join([question.text, *question.choices]))
+    top = [element.concept for element in explainer.explain(question.text, question.choices).reason_elements]
+    new = [concept for concept in top if content_words(concept) - given]
+    assert 0 < len(new) < len(top)
+    for text, expected in ((question.text, 0), (" and ".join(top), len(new) / len(top))):
+        ecqa = {question.id: HumanExplanation([], [], text)}
+        rows = faithfulness.human_agreement(explainer.kg, explainer._cases([question]), [question], ecqa)
+        assert value(rows, "agreement with ECQA", "effect") == pytest.approx(expected, abs=1e-3)
+
+
+def test_the_planted_task_adds_one_fact_for_each_question(sample_kg):
+    kg, questions = planted_task(sample_kg, 20, seed=0)
+    added = {kg.triple(i) for i in range(kg.num_edges)} - {
+        sample_kg.triple(i) for i in range(sample_kg.num_edges)
+    }
+    assert added == {(q.id, "AtLocation", q.choices[q.answer]) for q in questions}
+    assert kg.num_nodes == sample_kg.num_nodes + 20
+
+
+def test_intervals_are_those_of_a_mean():
+    row = faithfulness.summarise("", "", [0, 1] * 200)
+    assert (row["low"], row["value"], row["high"]) == pytest.approx((0.451, 0.5, 0.549), abs=0.006)

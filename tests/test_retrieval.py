@@ -1,0 +1,119 @@
+import json
+from dataclasses import astuple
+
+import numpy as np
+import pytest
+
+from benchmarks.retrieval import as_networkx, our_retrieval, plain_retrieval
+from lmexplainer import Config, read_questions
+from lmexplainer.element_graph import ANSWER, OTHER, QUESTION
+from lmexplainer.explain.paths import Paths
+from lmexplainer.knowledge.grounding import ground, ground_choice
+from lmexplainer.knowledge.pruning import prune
+from lmexplainer.knowledge.retrieval import Retriever
+from lmexplainer.knowledge.search import PathSearch
+from lmexplainer.preparation import Preparation
+
+NAMES = [
+    *("Vitamin B12", "Sjögren's syndrome", "COVID-19", "Москва", "糖尿病", "मधुमेह", "C++", "C", "WHO"),
+    *("read book", "knife", "hot dog", "dog", "Kidneys", "the", "fall_asleep"),
+]
+
+
+@pytest.fixture
+def names_kg(graph_from):
+    return graph_from(*((name, "about", "topic") for name in NAMES))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Is vitamin b12 low in SJÖGREN’S SYNDROME?", {"Vitamin B12", "Sjögren's syndrome"}),
+        ("sjogren syndrome after Covid 19", {"Sjögren's syndrome", "COVID-19"}),
+        ("Где москва? 什么是糖尿病的原因 मधुमेह", {"Москва", "糖尿病", "मधुमेह"}),
+        ("Who writes C++?", {"C++"}),
+        ("What does the WHO say?", {"WHO"}),
+        ("She was reading the books with knives", {"read book", "knife"}),
+        ("One kidney, falling asleep", {"Kidneys", "fall_asleep"}),
+        ("hot dogs", {"hot dog", "dog"}),
+        ("?! the", set()),
+    ],
+)
+def test_grounding(names_kg, text, expected):
+    assert {names_kg.concept(concept) for concept in ground(names_kg, text)} == expected
+
+
+def test_a_choice_that_is_a_concept_stands_for_that_alone(names_kg):
+    assert ground_choice(names_kg, "a hot dog") == names_kg.find("hot dog")
+    assert ground_choice(names_kg, "a sleepy dog") == names_kg.find("dog")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_search_equals_networkx_on_random_graphs(graph_from, seed):
+    generator = np.random.default_rng(seed)
+    kg = graph_from(*((f"n{h}", f"r{r}", f"n{t}") for h, r, t in generator.integers(0, [40, 3, 40], (90, 3))))
+    search, graph = PathSearch(kg), as_networkx(kg)
+    for _ in range(40):
+        ends = generator.permutation(kg.num_nodes).astype(np.int32)[: generator.integers(7)]
+        question, answer = np.split(ends, [generator.integers(5)])
+        for hops in (1, 2, 3):
+            concepts, triples = plain_retrieval(graph, question, answer, hops)
+            ours = our_retrieval(search, question, answer, hops)
+            assert [sorted(part.tolist()) for part in ours] == [sorted(concepts), sorted(triples)]
+
+
+def test_pruning_keeps_whole_paths_and_judges_them_by_their_weaker_concept():
+    scores = np.float32([0.9, 0.1, 0.5, 0.6, 0.4])
+    paths = np.int32([[0, 1], [2, 3], [4, 4]])
+    kept = [prune(paths, scores, room).tolist() for room in range(6)]
+    assert kept == [[], [4], [2, 3], [2, 3, 4], [2, 3, 4], [0, 1, 2, 3, 4]]
+
+
+@pytest.mark.parametrize("max_nodes", [4, 12, 200])
+def test_element_graphs_fit_have_no_strays_and_hold_true_triples(sample, sample_kg, max_nodes):
+    retriever = Retriever(sample_kg, Config(max_nodes=max_nodes))
+    graphs = [
+        g for part in retriever.retrieve_cached([(q.text, q.choices) for q in sample["dev"]]) for g in part
+    ]
+    for graph in graphs:
+        assert len(set(graph.concepts)) == len(graph.concepts) < max_nodes
+        assert set(np.flatnonzero(graph.node_types == OTHER)) <= set(Paths(sample_kg, graph).nodes)
+        head, triple, tail = graph.edges.T
+        assert np.array_equal(graph.concepts[[head, tail]], [sample_kg.head[triple], sample_kg.tail[triple]])
+    assert max_nodes == 4 or sum(len(graph.bridges) for graph in graphs) > len(graphs)
+
+
+def test_pruning_prefers_what_is_relevant(graph_from):
+    kg = graph_from(
+        *((end, "near", via) for via in ("war", "spectacles", "tax") for end in ("eyes", "reading"))
+    )
+    graph, _ = Retriever(kg, Config(max_nodes=4)).retrieve("What do the eyes do?", ["reading", "sleep"])
+    assert [kg.concept(concept) for concept in graph.concepts] == ["eyes", "reading", "spectacles"]
+    assert graph.node_types.tolist() == [QUESTION, ANSWER, OTHER]
+
+
+def test_cached_graphs_are_those_retrieved_one_by_one(sample, sample_kg):
+    retriever = Retriever(sample_kg, Config(max_nodes=16))
+    prompts = [(q.text, q.choices) for q in sample["test"][:6]] + [("Zzyzx?", ["qq", "ww"])]
+    for prompt, cached in zip(prompts, retriever.retrieve_cached(prompts), strict=True):
+        for stored, fresh in zip(cached, retriever.retrieve(*prompt), strict=True):
+            for a, b in zip(astuple(stored), astuple(fresh), strict=True):
+                np.testing.assert_allclose(a, b, atol=1e-3, rtol=0)
+    assert len(cached[0].concepts) == 0
+
+
+def test_retrieval_sees_neither_the_answer_nor_the_question_concept(
+    tmp_path, sample_kg, tiny_settings, monkeypatch
+):
+    preparation, results = Preparation(Config(**tiny_settings), sample_kg), []
+    for key, concept in (("A", "paper"), ("B", "dog")):
+        choices = [{"label": "A", "text": "scissors"}, {"label": "B", "text": "spoon"}]
+        question = {"stem": "What cuts paper?", "choices": choices, "question_concept": concept}
+        (path := tmp_path / f"{key}.jsonl").write_text(
+            json.dumps({"id": key, "question": question, "answerKey": key})
+        )
+        monkeypatch.setenv("LMEXPLAINER_CACHE", str(tmp_path / key))
+        (example,) = preparation.examples(read_questions(path))
+        results.append([array.tolist() for graph in example.graphs for array in astuple(graph)])
+        assert len(example.graphs[0].edges)
+    assert results[0] == results[1]
