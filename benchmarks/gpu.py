@@ -20,6 +20,7 @@ from lmexplainer.model.graph_batch import GraphTables
 from lmexplainer.model.network import Network
 from lmexplainer.model.text_batch import Tokens
 from lmexplainer.training.batching import chunks, epoch_plan, load_steps
+from lmexplainer.training.hardware import Hardware
 from lmexplainer.training.trainer import Trainer
 
 from .measuring import Figures, seconds
@@ -56,38 +57,45 @@ def random_examples(count: int, config: Config) -> tuple[list[Example], Collator
     return examples, Collator(config.encoding, tables)
 
 
-def random_network(config: Config, small: bool) -> Network:
+def random_network(config: Config, small: bool, literal: bool = False) -> Network:
     width, layers, heads = (32, 2, 2) if small else (1024, 24, 16)
     sizes = {"hidden_size": width, "num_hidden_layers": layers, "num_attention_heads": heads}
     roberta = RobertaConfig(
         **sizes, intermediate_size=4 * width, max_position_embeddings=514, type_vocab_size=1
     )
     torch.manual_seed(0)
-    return Network(config, RobertaModel(roberta), VECTOR_DIM, RELATIONS)
+    network = Network(config, RobertaModel(roberta), VECTOR_DIM, RELATIONS)
+    gat = network.reader.gat  # on a CPU too it takes the GPU's path, which needs no numba
+    gat.forward = partial(literal_gat, gat) if literal else partial(gat.forward, fused=False)
+    return network
 
 
-@torch.no_grad()
 def compare_with_cpu(config: Config, small: bool, examples: list[Example], collator: Collator) -> Figures:
-    network, batch = random_network(config, small).eval(), collator(examples[:2])
-    expected, device = network(batch), torch.device(config.device)
-    network, batch = network.to(device), batch.to(device)
-    torch.testing.assert_close(fp32 := network(batch).cpu(), expected, atol=2e-3, rtol=1e-3)
-    with Trainer(network, collator, config).hardware.autocast():
-        mixed = network(batch).cpu()
-    torch.testing.assert_close(mixed.softmax(1), expected.softmax(1), atol=0.03, rtol=0)
-    return {
-        "fp32": float((fp32 - expected).abs().max()),
-        "training_precision": float((mixed - expected).abs().max()),
-    }
+    """Relative errors of the device's logits and gradients, against the per-edge GAT in fp32 on the CPU."""
+    batch = collator(examples[:2])
+
+    def outputs(hardware: Hardware, literal: bool) -> dict[str, torch.Tensor]:
+        network = hardware.place(random_network(config, small, literal)).eval()
+        with hardware.autocast():
+            logits = network(batch.to(hardware.device))
+        logits.log_softmax(1)[:, 0].sum().backward()
+        gradients = [weight.grad.flatten() for weight in network.reader.parameters()]
+        # Only differences between choices matter, and they are small beside the logits themselves.
+        return {"logits": logits.detach().diff().cpu(), "graph_gradients": torch.cat(gradients).cpu()}
+
+    expected, errors = outputs(Hardware.choose("cpu", "fp32"), literal=True), {}
+    for precision, limit in (("fp32", 0.01), ("auto", 0.5)):  # an unrelated result would be off by 1.4
+        found = outputs(Hardware.choose(config.device, precision), literal=False)
+        errors[precision] = {name: float((found[name] - e).norm() / e.norm()) for name, e in expected.items()}
+        if not all(error < limit for error in errors[precision].values()):
+            raise AssertionError(f"the device disagrees with the CPU: {errors}")
+    return errors
 
 
 def throughput(
     config: Config, small: bool, examples: list[Example], collator: Collator, literal: bool
 ) -> Figures:
-    trainer = Trainer(random_network(config, small).train(), collator, config)
-    if literal:
-        gat = trainer.network.reader.gat
-        gat.forward = partial(literal_gat, gat)
+    trainer = Trainer(random_network(config, small, literal).train(), collator, config)
     device, plan = trainer.hardware.device, epoch_plan(examples, config.batch_size, 0, 0)
     is_cuda = device.type == "cuda"
 
@@ -131,7 +139,7 @@ def main() -> None:
         options.small,
         *random_examples(config.batch_size * (6 if options.small else 40), config),
     )
-    print(json.dumps({"largest_logit_difference_from_cpu": compare_with_cpu(*workload)}), flush=True)
+    print(json.dumps({"error_against_cpu": compare_with_cpu(*workload)}), flush=True)
     for name, literal in (("ours", False), ("per_edge", True)):
         print(json.dumps({name: throughput(*workload, literal)}), flush=True)
 

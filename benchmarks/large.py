@@ -1,6 +1,8 @@
 """RoBERTa-large LMExplainer in the `cpu` profile: an epoch of training, and one explanation."""
 
 import statistics
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +16,7 @@ from lmexplainer.training.checkpoint import save_weights
 from lmexplainer.training.trainer import Trainer
 
 from .encoder import typical_batches
-from .measuring import Figures, seconds
+from .measuring import Figures, empty_cache, seconds
 from .workload import some_questions
 
 
@@ -52,18 +54,16 @@ def epoch_sample(kg: str, steps: int = 10) -> Figures:
 def explanation(kg: str) -> Figures:
     """With untrained weights, which cost the same. Occlusion runs only where the graph changes nothing."""
     preparation, trainer = _start(kg)
-    with TemporaryDirectory() as name:
+    with empty_cache() as name:  # no concept has its vector yet, as on a user's first day
         save_weights(trainer.network, Path(name, record.WEIGHTS))
         record.write_record(Path(name), preparation.config, {"relations": preparation.relations})
         del trainer
         explainer = lx.Explainer.load(name, kg=kg, device="cpu")
-    times: dict[str, list[float]] = {"with_occlusion": [], "without_occlusion": []}
-    for question in some_questions(25):
-        e = explainer.explain(question.text, question.choices)  # also encodes concepts that are new
-        time = seconds(lambda q=question: explainer.explain(q.text, q.choices))
-        times["without_occlusion" if e.graph_changed_answer else "with_occlusion"].append(time)
-    return {
-        case: {"questions": len(all_), "median_seconds": statistics.median(all_)}
-        for case, all_ in times.items()
-        if all_
-    }
+        times = defaultdict(list)
+        for question in some_questions(15):
+            explain = partial(explainer.explain, question.text, question.choices)
+            times["new_concepts"].append(seconds(explain))
+            times["without_occlusion" if explain().graph_changed_answer else "with_occlusion"].append(
+                seconds(explain)
+            )
+    return {case: {"questions": len(t), "median_seconds": statistics.median(t)} for case, t in times.items()}

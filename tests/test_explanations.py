@@ -60,7 +60,7 @@ def test_an_effect_is_what_predict_without_measures(explainer, explanations):
 
 def test_no_concept_on_a_path_beats_the_first(explainer, explanations):
     e, by_attention = explanations[0], explainer.explain(*ASKED, "attention", top=1000)
-    own = {element.stops[-1] for element in by_attention.reason_elements}
+    own = {element.stops[-1] for element in by_attention.reason_elements} | set(e.choices)
     best = max(
         (one for one in by_attention.reason_elements if one.concept not in own), key=lambda one: one.effect
     )
@@ -163,6 +163,7 @@ def test_another_graph_can_be_used_and_unseen_relations_are_named(demo_run, grap
     [
         (lambda x: x.explain(*ASKED, ranking="gradient"), "effect, attention"),
         (lambda x: x.explain("What?", "one, two"), "at least 2 choices"),
+        (lambda x: x.explain("What?", {"A": "one", "B": "two"}), "a list of"),
         (lambda x: x.predict(" ", ["a", "b"]), "needs some text"),
         (lambda x: x.predict(*ASKED, without=["glassses"]), "no concept 'glassses'"),
     ],
@@ -178,3 +179,15 @@ def test_a_run_without_weights_says_so(demo_run, tmp_path):
     shutil.copy(demo_run.path / "run.json", tmp_path)
     with pytest.raises(FileNotFoundError, match="published record"):
         lx.Explainer.load(tmp_path)
+
+
+def test_a_word_in_quotes_is_occluded_too(explainer):
+    e = explainer.explain("Who was 'Macedon'?", ["Alexander", "Nietzsche"])
+    other = explainer.explain("Who was 'Zarathustra'?", ["Alexander", "Nietzsche"])
+    assert {word for word, _ in e.word_effects + other.word_effects} & {"Macedon", "Zarathustra"}
+
+
+def test_a_repeated_answer_is_called_that(explainer):
+    e = explainer.explain("What do you cut paper with?", ["scissors", "pillow", "scissors"])
+    assert "listed more than once" in e.why
+    assert "repeats the answer" in e.why_not

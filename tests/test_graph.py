@@ -39,6 +39,8 @@ def dump_row(relation, head, tail, weight=1.0):
         (CLEAN.replace(",", " , ").replace("head", "Subject"), "graph.csv"),
         ("My graph\n\n" + CLEAN.replace("\nnan", "\n,,,\n\nnan"), "graph.csv"),
         (CLEAN.split("\n", 1)[1], "graph.csv"),
+        (CLEAN.replace("head,relation,tail", "from,type,to"), "graph.csv"),
+        ("source," + CLEAN.replace("\nn", "\na book,n"), "graph.csv"),
         (CLEAN + "null,treats,007,0.1\nnan,treats,nan,1\n", "graph.csv"),
         (
             "relation,tail,head,weight,note\ntreats,007,null,.5,x\n"
@@ -63,6 +65,7 @@ def test_the_same_facts_make_the_same_graph_however_they_are_saved(tmp_path, con
         (CLEAN + "a,b,c,1,2\n", "line 5: too many"),
         (CLEAN + "a,b,c,1\n" * 60 + "a,b,c,1,2\n", "line 65"),
         ("treats,a,b\ntreats,c,d\n", "no header"),
+        ("drug,relation,illness\na,treats,b\n", "line 1: this header lacks"),
         (CLEAN.encode() + b"caf\xe9,b,c,1\n", "UTF-8"),
         (CLEAN.encode("utf-16"), "UTF-8"),
     ],

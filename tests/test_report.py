@@ -33,9 +33,9 @@ def test_a_row_averages_its_seeds_and_never_shows_the_sample(demo_run):
     ]
 
 
-def test_a_table_refuses_to_mix_settings_or_method_versions(demo_run):
-    with pytest.raises(ValueError, match="more than their seed"):
-        paper_table(4, [as_benchmark(demo_run, 0.6), as_benchmark(demo_run, 0.7, epochs=9)])
+def test_a_table_mixes_neither_settings_nor_method_versions(demo_run):
+    table = paper_table(4, [as_benchmark(demo_run, 0.6), as_benchmark(demo_run, 0.7, epochs=9)])
+    assert table.loc["RoBERTa-base", "our dev"].tolist() == ["60.00", "70.00"]
     with pytest.raises(ValueError, match="method versions"):
         paper_table(4, [demo_run, Run(demo_run.path, demo_run.record | {"method_version": 0})])
 

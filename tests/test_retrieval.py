@@ -22,7 +22,7 @@ NAMES = [
 
 @pytest.fixture
 def names_kg(graph_from):
-    return graph_from(*((name, "about", "topic") for name in NAMES))
+    return graph_from(*((name, "IsA", "topic") for name in NAMES))
 
 
 @pytest.mark.parametrize(
@@ -117,3 +117,16 @@ def test_retrieval_sees_neither_the_answer_nor_the_question_concept(
         results.append([array.tolist() for graph in example.graphs for array in astuple(graph)])
         assert len(example.graphs[0].edges)
     assert results[0] == results[1]
+
+
+def test_concepts_reached_through_a_dropped_end_have_their_vectors(graph_from):
+    kg = graph_from(
+        ("dog", "r", "wolf"),
+        ("wolf", "r", "tax"),
+        ("tax", "r", "puppy"),
+        ("hound", "r", "wolf"),
+        ("hound", "r", "x"),
+    )
+    retriever = Retriever(kg, Config(max_nodes=4))  # room for two of the question's three concepts
+    retriever.retrieve("dog hound tax", ["puppy", "zzz"])
+    assert retriever.vectors.table[kg.find("wolf")].float().norm() == pytest.approx(1, abs=0.01)

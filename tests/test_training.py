@@ -231,7 +231,14 @@ def test_the_loss_and_its_gradient_never_read_a_tensors_values(monkeypatch):
 
 
 def test_the_gpu_benchmark_needs_no_library_of_data_preparation():
-    blocked = ["pooch", "simplemma", "lmexplainer.knowledge", "lmexplainer.data.downloads", "platformdirs"]
+    blocked = [
+        "numba",
+        "pooch",
+        "simplemma",
+        "lmexplainer.knowledge",
+        "lmexplainer.data.downloads",
+        "platformdirs",
+    ]
     code = (
         f"import sys; sys.modules.update(dict.fromkeys({blocked})); from benchmarks.gpu import main; main()"
     )

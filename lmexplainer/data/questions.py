@@ -1,7 +1,7 @@
 """Multiple-choice questions, and the reader of AI2's JSON Lines form."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
@@ -21,7 +21,8 @@ class Question:
     def __post_init__(self) -> None:
         if not isinstance(self.text, str) or not self.text.strip():
             raise ValueError(f"A question needs some text, not {self.text!r}.")
-        choices = [self.choices] if isinstance(self.choices, str) else list(self.choices)
+        is_list = isinstance(self.choices, Iterable) and not isinstance(self.choices, str | Mapping | Set)
+        choices = list(self.choices) if is_list else []
         if len(choices) < 2:
             raise ValueError(f"A question needs a list of at least 2 choices, not {self.choices!r}.")
         for number, choice in enumerate(choices, 1):

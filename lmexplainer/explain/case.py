@@ -7,7 +7,7 @@ import torch
 from scipy.special import logsumexp
 from torch import Tensor
 
-from ..element_graph import ElementGraph
+from ..element_graph import ANSWER, ElementGraph
 from ..model.batch import Collator, Example
 from ..model.graph_batch import GraphBatch, collate_graphs
 from ..model.network import Network, Scores
@@ -18,21 +18,23 @@ _NODES_PER_BATCH = 3000
 
 
 class Scorer:
-    """A trained network's two halves, to be called apart."""
+    """A trained network's two halves, to be called apart.
 
-    def __init__(self, network: Network, collator: Collator, hardware: Hardware) -> None:
-        self.network, self.collator, self.hardware = hardware.place(network).eval(), collator, hardware
+    It works in fp32 on any hardware: an effect is a small difference, which bf16's rounding would swamp.
+    """
+
+    def __init__(self, network: Network, collator: Collator, device: str) -> None:
+        self.hardware = Hardware.choose(device, "fp32")
+        self.network, self.collator = self.hardware.place(network).eval(), collator
 
     @torch.no_grad()
     def encode(self, questions: Sequence[Tokens]) -> Tensor:
         """The language model's vector for every choice of every question."""
         text = TextBatch(*self._on_device(collate_text(questions, self.collator.encoding)))
-        with self.hardware.autocast():
-            return self.network.encoder(text).float()
+        return self.network.encoder(text)
 
     @torch.no_grad()
     def score(self, text: Tensor, graphs: Sequence[ElementGraph]) -> Scores:
-        # Always fp32: an effect is a small difference of two logits, and bf16's rounding would swamp it.
         if (tables := self.collator.tables) is None:
             return self.network.score(text, None)
         return self.network.score(text, GraphBatch(*self._on_device(collate_graphs(graphs, tables))))
@@ -63,6 +65,11 @@ class Case:
     def concepts(self) -> set[int]:
         """Those in any choice's graph."""
         return set().union(*self._members)
+
+    @property
+    def answer_concepts(self) -> set[int]:
+        """Those that some choice names."""
+        return {int(c) for graph in self.graphs for c in graph.concepts[graph.node_types == ANSWER]}
 
     def logits_without(self, deletions: Sequence[Collection[int]]) -> np.ndarray:
         """[deletions, choices]: each set of concepts in turn is deleted from every choice's graph."""

@@ -7,7 +7,7 @@ import regex
 from torch import Tensor
 
 from ..data.questions import Question
-from ..element_graph import ANSWER
+from ..element_graph import QUESTION
 from ..knowledge.graph import KnowledgeGraph
 from ..knowledge.words import STOP_WORDS, base_words
 from ..model.text_batch import tokenize
@@ -31,11 +31,14 @@ class ChoiceEvidence:
         self.names = [kg.concept(concept) for concept in self.graph.concepts]
         # A choice's own concepts are no reason for it: for "department store", neither "store" nor "stores".
         own_words = set(base_words(text))
+        # Nor is a rival met on the way: deleting it guts the rival's graph, which says nothing of this path.
+        is_a_choice = np.isin(self.graph.concepts, list(case.answer_concepts)) & (
+            self.graph.node_types != QUESTION
+        )
         self.candidates = [
             node
             for node in self.paths.nodes
-            if self.graph.node_types[node] != ANSWER
-            and not own_words.issuperset(base_words(self.names[node]))
+            if not is_a_choice[node] and not own_words.issuperset(base_words(self.names[node]))
         ]
         self.effect = np.zeros(len(self.names))  # set by `measure`
 
@@ -78,11 +81,10 @@ def measure(case: Case, evidence: list[ChoiceEvidence]) -> None:
 
 def word_effects(case: Case, question: Question, tokenizer: Any, top: int) -> list[tuple[str, float]]:
     """Occlusion, with the graphs emptied: the fall in the answer's log-odds when a word is left out."""
-    found = regex.findall(r"\w[\w'’-]*", question.text)
-    words = [word for word in dict.fromkeys(found) if word.casefold() not in STOP_WORDS - _NEGATIONS]
-    texts = [
-        regex.sub(rf"\s*(?<![\w'’-]){regex.escape(word)}(?![\w'’-])", "", question.text) for word in words
-    ]
+    pieces = regex.split(r"(\s*\w+(?:['’-]\w+)*)", question.text)  # the odd ones are words
+    found = dict.fromkeys(piece.strip() for piece in pieces[1::2])
+    words = [word for word in found if word.casefold() not in STOP_WORDS - _NEGATIONS]
+    texts = ["".join(piece for piece in pieces if piece.strip() != word) for word in words]
     emptied = [graph.without(graph.concepts) for graph in case.graphs]
 
     def answer_log_odds(text: Tensor) -> float:

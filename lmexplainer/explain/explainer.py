@@ -14,7 +14,6 @@ from ..storage import progress
 from ..training import record
 from ..training.batching import by_length, chunks
 from ..training.checkpoint import load_weights
-from ..training.hardware import Hardware
 from ..training.record import Run
 from .case import Case, Scorer
 from .evidence import RANKINGS, ChoiceEvidence, measure, word_effects
@@ -29,8 +28,7 @@ class Explainer:
         self._preparation = Preparation(run.config, kg, run.record["relations"])
         network = self._preparation.new_network()
         load_weights(network, run.path / record.WEIGHTS)
-        precision = "fp32" if run.config.precision == "fp32" else "auto"
-        self._scorer = Scorer(network, self._preparation.collator, Hardware.choose(device, precision))
+        self._scorer = Scorer(network, self._preparation.collator, device)
 
     @classmethod
     def load(
@@ -94,7 +92,7 @@ class Explainer:
             rejected = [evidence[choice].as_rejected() for choice in others]
 
         alone = case.logits_without([case.concepts])[0]
-        decided_alone = alone.argmax() == case.answer
+        decided_alone = question.choices[alone.argmax()] == question.choices[case.answer]
         explanation = Explanation(
             question=question.text,
             choices=question.choices,

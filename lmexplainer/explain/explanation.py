@@ -57,7 +57,7 @@ class Explanation:
 
     @property
     def graph_changed_answer(self) -> bool:
-        return self.answer_without_graph != self.answer
+        return self.choices[self.answer_without_graph] != self.choices[self.answer]
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON types, which `from_dict` reads back."""

@@ -20,7 +20,7 @@ from .case import Case, log_odds
 from .evidence import ChoiceEvidence, measure
 
 Row = dict[str, Any]
-SIZES = (1, 3, 5, 10)
+SIZES = (0, 1, 3, 5, 10)
 TOP = 5
 
 
@@ -47,18 +47,20 @@ def rankings(
 
 
 def deletion_checks(kg: KnowledgeGraph, cases: Sequence[Case], questions: Sequence[Question]) -> list[Row]:
-    """The fall in the answer's log-odds without the top k concepts, and with just them and the choices'."""
+    """The fall in the answer's log-odds without the top k concepts, and with nothing else in its graph."""
     falls = defaultdict(list)
     for case, _, orders in _ranked(kg, cases, questions, "deleting"):
-        own = {
-            int(concept) for graph in case.graphs for concept in graph.concepts[graph.node_types == ANSWER]
-        }
+        own = set(case.graphs[case.answer].concepts[case.graphs[case.answer].node_types == ANSWER].tolist())
         deletions = {}
         for ranking, order in orders.items():
             for size in SIZES:
                 deletions["comprehensiveness", ranking, size] = set(order[:size])
                 deletions["sufficiency", ranking, size] = case.concepts - own - set(order[:size])
-        after = log_odds(case.logits_without(list(deletions.values())))[:, case.answer]
+        logits = case.logits_without(list(deletions.values()))
+        # Sufficiency strips only the answer's graph. Against stripped rivals, any concept would look enough.
+        is_sufficiency = np.array([check == "sufficiency" for check, _, _ in deletions])
+        is_rival = np.arange(len(case.logits)) != case.answer
+        after = log_odds(np.where(np.outer(is_sufficiency, is_rival), case.logits, logits))[:, case.answer]
         for key, fall in zip(deletions, log_odds(case.logits)[case.answer] - after, strict=True):
             falls[key].append(fall)
     rows = [summarise(check, ranking, values, size=size) for (check, ranking, size), values in falls.items()]

@@ -12,6 +12,8 @@ _NARRATED_ELEMENTS = 3
 def narrate(e: Explanation) -> Explanation:
     told = e.reason_elements[:_NARRATED_ELEMENTS]
     why = [f"The model chose {_choice(e, e.answer)}.", *_reasons(e, told), graph_verdict(e)]
+    if e.choices.count(e.choices[e.answer]) > 1:
+        why.append("The answer is listed more than once, which splits its probability and hides effects.")
     rejected = sorted(e.rejected, key=lambda one: -e.probabilities[one.choice])
     why_not = [_rejection(e, one) for one in rejected]
     cited = [element.concept for element in told]
@@ -66,10 +68,12 @@ def _deletion(effect: float, is_first: bool) -> str:
 
 def _rejection(e: Explanation, rejected: RejectedChoice) -> str:
     choice = _choice(e, rejected.choice)
+    if e.choices[rejected.choice] == e.choices[e.answer]:
+        return f"{choice} repeats the answer."
     if e.graph is None:
         return f"The language model ranked {choice} lower."
     if not rejected.is_linked:
-        return f"The graph has no path from the question to {choice}."
+        return f"Retrieval found no path from the question to {choice}."
     if not rejected.evidence_for and not rejected.evidence_against:
         return f"No concept on a path to {choice} measurably counts for or against it."
     support, objection = "has no measurable support", "no concept on its paths counts against it"

@@ -68,9 +68,10 @@ def planted_check(explainer: Explainer, count: int, seed: int) -> list[Row]:
     rows = [
         summarise("planted task", "answered right", is_right),
         summarise("planted task", "right only with the fact", is_decided),
-        *(summarise("planted fact first, of all questions", name, first) for name, first in is_first.items()),
     ]
-    if any(is_decided):
-        check = "planted fact first, where it decided"
-        rows += [summarise(check, name, np.array(first)[is_decided]) for name, first in is_first.items()]
+    subsets = {"all": [True] * count, "answered right": is_right, "decided by it": is_decided}
+    for subset, is_in in subsets.items():
+        if any(is_in):
+            check = f"planted fact first: {subset}"
+            rows += [summarise(check, name, np.array(first)[is_in]) for name, first in is_first.items()]
     return rows

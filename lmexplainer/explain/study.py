@@ -18,6 +18,7 @@ from .explainer import Explainer
 from .planted import planted_check
 
 FORMAT_VERSION = 1
+_CHECKS_VERSION = 1  # raised when a check changes what it measures, so that stored figures are not reused
 
 
 def study_faithfulness(run: Run, questions: int = 300, seed: int = 0) -> pd.DataFrame:
@@ -45,7 +46,10 @@ def study_faithfulness(run: Run, questions: int = 300, seed: int = 0) -> pd.Data
         "planted": lambda: planted_check(explainer, min(questions, len(dev)), seed),
         "ecqa": against_ecqa,
     }
-    path, settings = run.path / FAITHFULNESS, {"questions": questions, "seed": seed}
+    path, settings = (
+        run.path / FAITHFULNESS,
+        {"questions": questions, "seed": seed, "version": _CHECKS_VERSION},
+    )
     with locked(path):
         stored = json.loads(path.read_bytes()) if path.exists() else {}
         done = stored["checks"] if stored.get("settings") == settings else {}

@@ -76,7 +76,7 @@ class Retriever:
         ]
 
     def element_graph(self, question: np.ndarray, answer: np.ndarray, context: np.ndarray) -> ElementGraph:
-        """Search and prune. The concepts' vectors must have been filled."""
+        """Search and prune. The vectors of `question` and `answer` must have been filled."""
         z = normalize(torch.from_numpy(context).float().sum(0), dim=0)
 
         def similarity(concepts: np.ndarray) -> np.ndarray:
@@ -91,6 +91,7 @@ class Retriever:
         answer = most_similar(answer, self.max_nodes // 4)
         question = most_similar(question, self.max_nodes * 3 // 4 - len(answer))
         candidates, paths = self.search.between(question, answer, self.hops)
+        self.vectors.fill(candidates)  # an end that was just dropped opens paths that no search has seen
         room = self.max_nodes - 1 - len(question) - len(answer)  # 1 is the context node
         bridges = candidates[prune(paths, similarity(candidates), room)]
 

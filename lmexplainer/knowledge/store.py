@@ -42,7 +42,7 @@ def write_store(triples: pa.Table, folder: Path) -> None:
         "weight": weight,
     }
     # ConceptNet lists base forms itself. Elsewhere "kidney" should also find a node named "Kidneys".
-    is_conceptnet = set(relations.to_pylist()) <= set(GROUP_OF)
+    is_conceptnet = set(relations.to_pylist()) <= set(GROUP_OF) and len(names) > 100_000
     key_hashes, key_concepts, longest_name = _name_index(names.to_pylist(), with_lemmas=not is_conceptnet)
     indexes = {
         "triple_starts": np.searchsorted(head, np.arange(len(names) + 1)),

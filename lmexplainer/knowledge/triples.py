@@ -16,11 +16,10 @@ from ..storage import progress
 from .relations import GROUP_OF
 
 COLUMNS = ["head", "relation", "tail", "weight"]
-_HEADER_NAMES = {
-    **{name: name for name in COLUMNS},
-    **dict.fromkeys(("subject", "source", "start"), "head"),
-    **dict.fromkeys(("predicate", "rel"), "relation"),
-    **dict.fromkeys(("object", "target", "end"), "tail"),
+_OTHER_NAMES = {
+    **dict.fromkeys(("subject", "source", "start", "from", "entity1", "node1"), "head"),
+    **dict.fromkeys(("predicate", "rel", "type", "label", "edge"), "relation"),
+    **dict.fromkeys(("object", "target", "end", "to", "entity2", "node2"), "tail"),
 }
 _REMEDY = "Each row needs a head, a relation and a tail, and may have a weight; name them in a header row."
 
@@ -83,8 +82,10 @@ def _read_delimited(path: Path, opening: bytes) -> pa.Table:
     delimiter = max("\t;,", key=lambda mark: sum(line.count(mark) >= 2 for _, line in filled))
     quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL  # ConceptNet has bare quotes
     cells = {n: next(csv.reader([line], delimiter=delimiter, quoting=quoting)) for n, line in filled}
-    headers = {n: [_HEADER_NAMES.get(cell.strip(' "').lower()) for cell in row] for n, row in cells.items()}
+    headers = {n: _column_names(row) for n, row in cells.items()}
     header_line = next((n for n, names in headers.items() if set(COLUMNS[:3]) <= set(names)), None)
+    if header_line is None and "relation" in headers[filled[0][0]]:
+        raise ValueError(f"{path}, line {filled[0][0] + 1}: this header lacks a head or a tail. {_REMEDY}")
     names = COLUMNS if header_line is None else headers[header_line]
     width = max(len(names), *map(len, cells.values()))
 
@@ -112,6 +113,12 @@ def _read_delimited(path: Path, opening: bytes) -> pa.Table:
     _refuse(path, frame["weight"].isna(), "the weight must be empty or a number such as 1.5.")
     schema = pa.schema([*((name, pa.string()) for name in COLUMNS[:3]), ("weight", pa.float64())])
     return pa.Table.from_pandas(frame, schema, preserve_index=False)
+
+
+def _column_names(row: list[str]) -> list[str]:
+    """Another name counts only where the usual one is absent: beside "head", "source" is a provenance."""
+    cells = [cell.strip(' "').lower() for cell in row]
+    return [cell if _OTHER_NAMES.get(cell) in cells else _OTHER_NAMES.get(cell, cell) for cell in cells]
 
 
 def _refuse(path: Path, is_bad: pd.Series, problem: str) -> None:

@@ -1,5 +1,6 @@
 """Tables of accuracy, computed from run records alone. The paper's figures are always headed "reported"."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -24,21 +25,22 @@ def paper_table(number: int, runs: Sequence[Run]) -> pd.DataFrame:
     everything = reported()
     if number not in set(everything["table"]):
         raise ValueError(f"Table {number} is not one of accuracies. Choose from 1, 2, 4, 5 and 6.")
-    rows = {}
+    names, rows = [], []
     for row in everything[everything["table"] == number].itertuples():
-        seeds = [run for run in runs if _row_key(run) == (row.dataset, row.model, row.encoder)]
-        if len({_all_but_seed(run) for run in seeds}) > 1:
-            names = ", ".join(run.path.name for run in seeds)
-            raise ValueError(
-                f"{names} differ in more than their seed, so they cannot share a row. Pass one kind."
+        by_setting = defaultdict(list)  # only seeds are averaged: any other difference makes another row
+        for run in (run for run in runs if _row_key(run) == (row.dataset, row.model, row.encoder)):
+            by_setting[_all_but_seed(run)].append(run)
+        for seeds in list(by_setting.values()) or [[]]:
+            names.append(row.row)
+            rows.append(
+                {
+                    **{f"reported {split}": f"{getattr(row, split):.2f}" for split in _SPLITS},
+                    **{f"our {split}": _mean_accuracy(seeds, split) for split in _SPLITS},
+                    "seeds": ", ".join(str(seed) for seed in sorted(run.config.seed for run in seeds)),
+                    "our setting": _setting(seeds[0]) if seeds else "",
+                }
             )
-        rows[row.row] = {
-            **{f"reported {split}": f"{getattr(row, split):.2f}" for split in _SPLITS},
-            **{f"our {split}": _mean_accuracy(seeds, split) for split in _SPLITS},
-            "seeds": ", ".join(str(seed) for seed in sorted(run.config.seed for run in seeds)),
-            "our setting": _setting(seeds[0]) if seeds else "",
-        }
-    return pd.DataFrame.from_dict(rows, orient="index").rename_axis(columns=f"Table {number}")
+    return pd.DataFrame(rows, index=names).rename_axis(columns=f"Table {number}")
 
 
 def run_table(runs: Sequence[Run]) -> pd.DataFrame:
@@ -90,10 +92,12 @@ def _all_but_seed(run: Run) -> str:
 
 def _setting(run: Run) -> str:
     config, graph = run.config, run.record["graph"]
-    parts = [f"{config.profile} profile"]
+    parts = [f"{config.profile} profile", f"{config.epochs} epochs", config.encoding.replace("_", " ")]
+    parts += ["LoRA"] if config.lora_rank else []
     if graph:
         parts.append(f"{graph['name']} ({graph['edges']:,} triples)")
         parts += ["extra graph loss"] if config.graph_loss else []
+        parts += [] if config.text_in_graph else ["no text vector in the graph"]
     return ", ".join(parts)
 
 
