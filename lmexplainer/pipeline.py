@@ -82,6 +82,8 @@ def _train(
         "metrics": {
             f"{split}_accuracy": accuracy(rows, examples[split]) for split, rows in probabilities.items()
         },
+        # For paired tests between records, which must not need the benchmark's files.
+        "right": {split: _right_marks(rows, splits[split]) for split, rows in probabilities.items()},
         "curves": {
             "dev_accuracy": progress.dev_accuracies,
             "train_loss": [round(float(losses.mean()), 4) for losses in epochs],
@@ -90,6 +92,11 @@ def _train(
     }
     record.write_record(folder, config, details)
     shutil.rmtree(unfinished)
+
+
+def _right_marks(probabilities: list[list[float]], questions: list[Question]) -> str:
+    pairs = zip(probabilities, questions, strict=True)
+    return "".join(str(int(np.argmax(row) == question.answer)) for row, question in pairs)
 
 
 def _warn_at_chance(dev_accuracy: float, dev: list[Question]) -> None:
