@@ -1,15 +1,16 @@
 # Every target creates .venv when it needs it. PYTHON picks the interpreter (3.11 or later).
 PYTHON ?= $(shell for p in python3 python3.13 python3.12 python3.11; do \
 	$$p -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$p && break; done)
-KG ?= conceptnet
+PROFILE ?= cpu
 OUTPUT ?= outputs
 
 BIN := $(CURDIR)/.venv/bin
+KG_FLAG := $(if $(KG),--kg "$(KG)")
 INSTALLED := .venv/installed
 NOTEBOOKS := $(sort $(wildcard notebooks/*.ipynb))
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint test-chat lab notebooks publish bench
+.PHONY: demo test lint test-chat lab notebooks reproduce publish bench
 
 demo: $(INSTALLED)
 	@mkdir -p "$(OUTPUT)/demo"
@@ -38,11 +39,14 @@ lab: $(INSTALLED)
 notebooks: $(INSTALLED)
 	"$(BIN)/python" notebooks/manage.py refresh
 
+reproduce: $(INSTALLED)
+	"$(BIN)/python" -m lmexplainer.report.reproduction --profile "$(PROFILE)" --output-dir "$(OUTPUT)" $(KG_FLAG)
+
 publish: $(INSTALLED)
 	"$(BIN)/python" -m lmexplainer.report.published "$(OUTPUT)" notebooks/outputs
 
 bench: $(INSTALLED)
-	"$(BIN)/python" -m benchmarks --kg "$(KG)" $(ROWS)
+	"$(BIN)/python" -m benchmarks $(KG_FLAG) $(ROWS)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed: make PYTHON=/path/to/python"; exit 1; }

@@ -30,6 +30,7 @@ dependencies:
   - safetensors>=0.5
   - scipy>=1.13,<2
   - seaborn>=0.13,<1
+  - tabulate>=0.9
   - tqdm>=4.66
   - transformers>=5.17,<6
   - pip

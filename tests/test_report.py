@@ -10,46 +10,94 @@ import nbformat
 import pytest
 
 from lmexplainer import Explanation, KnowledgeGraph
+from lmexplainer.config import ROBERTA_BASE
 from lmexplainer.data.datasets import load_dataset
+from lmexplainer.report.claims import claims_table
+from lmexplainer.report.export import write_tables
 from lmexplainer.report.published import RESULTS, publish, runs_in
-from lmexplainer.report.tables import accuracy_interval, paper_table
+from lmexplainer.report.reproduction import beside_published, plan, reproduce
+from lmexplainer.report.tables import paper_table, reported, row_key
 from lmexplainer.training.record import Run
+from lmexplainer.training.trainer import Trainer
 
 ROOT = Path(__file__).parents[1]
 
 
-def as_benchmark(run, dev, **settings):
+def as_benchmark(run, right, wrong=0, **settings):
+    """A CommonsenseQA record of 60 questions: `wrong` wrong, then `right` right, then wrong again."""
     record = copy.deepcopy(run.record)
-    record["config"] |= {"dataset": "csqa", "encoder": "FacebookAI/roberta-base", **settings}
-    record["metrics"]["dev_accuracy"] = dev
+    record["config"] |= {"profile": "cpu", "dataset": "csqa", "encoder": ROBERTA_BASE, **settings}
+    record["right"] = dict.fromkeys(("dev", "test"), ("0" * wrong + "1" * right).ljust(60, "0"))
+    record["metrics"] = dict.fromkeys(record["metrics"], right / 60)
     return Run(run.path, record)
 
 
 def test_a_row_averages_its_seeds_and_never_shows_the_sample(demo_run):
-    runs = [demo_run, as_benchmark(demo_run, 0.6), as_benchmark(demo_run, 0.7, seed=1)]
+    runs = [demo_run, as_benchmark(demo_run, 36, seed=1), as_benchmark(demo_run, 24)]
     assert paper_table(4, runs)[["reported dev", "our dev", "seeds"]].to_numpy().tolist() == [
         ["77.97", "not run", ""],
-        ["66.26", "65.00", "0, 1"],
+        ["66.26", "50.00 (37.7 to 62.3)", "0, 1"],  # Wilson's interval for 30 of 60
     ]
 
 
 def test_a_table_mixes_neither_settings_nor_method_versions(demo_run):
-    table = paper_table(4, [as_benchmark(demo_run, 0.6), as_benchmark(demo_run, 0.7, epochs=9)])
-    assert table.loc["RoBERTa-base", "our dev"].tolist() == ["60.00", "70.00"]
+    table = paper_table(4, [as_benchmark(demo_run, 36), as_benchmark(demo_run, 42, epochs=9)])
+    assert table.loc["RoBERTa-base", "our dev"].str[:5].tolist() == ["60.00", "70.00"]
     with pytest.raises(ValueError, match="method versions"):
         paper_table(4, [demo_run, Run(demo_run.path, demo_run.record | {"method_version": 0})])
 
 
-def test_the_interval_is_wilsons(demo_run):
-    assert accuracy_interval(as_benchmark(demo_run, 0.5), "dev") == pytest.approx(
-        (50, 37.73, 62.27), abs=0.01
-    )
+@pytest.mark.parametrize(
+    ("alone", "difference", "verdict"),
+    [
+        ((30, 0), "+10.0 (+2.2 to +17.8)", "held"),
+        ((30, 30), "+10.0 (-14.6 to +34.6)", "cannot be told"),  # the same gap, on other questions
+        ((36, 0), "+0.0 (+0.0 to +0.0)", "cannot be told"),
+        ((42, 0), "-10.0 (-17.8 to -2.2)", "did not hold"),
+    ],
+)
+def test_a_claim_is_tested_question_by_question(demo_run, alone, difference, verdict):
+    table = claims_table([as_benchmark(demo_run, 36), as_benchmark(demo_run, *alone, model="lm_only")])
+    tested = table[table["verdict"] != "not run"]
+    assert tested.index.tolist() == ["Knowledge helps"]
+    assert tested["test"].item().startswith(difference)
+    assert tested["verdict"].item() == verdict
+
+
+def test_the_committed_tables_follow_from_the_records(tmp_path):
+    write_tables(runs_in(RESULTS), tmp_path)
+    made, committed = ({f.name: f.read_text() for f in d.iterdir()} for d in (tmp_path, RESULTS / "tables"))
+    assert len(made) == 18
+    assert made == committed
+
+
+@pytest.mark.parametrize("profile", ["cpu", "paper"])
+def test_the_plan_has_each_of_the_papers_own_rows(profile):
+    configs = plan(profile, kg=None)
+    own = reported().query("table > 2 or model == 'lmexplainer'")
+    assert set(map(row_key, configs)) >= set(zip(own["dataset"], own["model"], own["encoder"], strict=True))
+    assert len(configs) == 10
+
+
+@pytest.mark.filterwarnings("ignore:This run ended at chance")
+def test_reproducing_trains_beside_published_runs_and_reuses_its_own(tiny_settings, tmp_path, monkeypatch):
+    configs = plan("demo", **tiny_settings, epochs=1, batch_size=140, output_dir=tmp_path)[:2]
+    runs = reproduce(configs)
+    assert [run.config.model for run in runs if (run.path / "weights.safetensors").exists()] == [
+        "lmexplainer",
+        "lm_only",
+    ]
+    monkeypatch.delattr(Trainer, "fit")
+    assert reproduce(configs) == runs
+    table = beside_published([as_benchmark(runs[0], 30), runs[1]], [as_benchmark(runs[0], 36)])
+    assert table.iloc[0, 4:].tolist() == ["50.00 / 50.00", "60.00 / 60.00 (cpu)", "66.26 / 63.01"]
+    assert table.iloc[1, 5:].tolist() == ["not run", ""]
 
 
 def test_publishing_copies_benchmark_records_without_weights(demo_run, tmp_path):
     assert publish(demo_run.path.parents[1], tmp_path / "results") == []
     (folder := tmp_path / "runs" / "x").mkdir(parents=True)
-    (folder / "run.json").write_text(json.dumps(as_benchmark(demo_run, 0.5).record))
+    (folder / "run.json").write_text(json.dumps(as_benchmark(demo_run, 30).record))
     for name in ("predictions.csv", "weights.safetensors", "graph.parquet"):
         (folder / name).touch()
     (published,) = publish(tmp_path, tmp_path / "results")
@@ -67,9 +115,9 @@ def test_published_scores_follow_from_published_predictions(real_data):
             predicted = [(row["id"], row["predicted"]) for row in rows if row["split"] == split]
             truth = [(question.id, question.labels[question.answer]) for question in splits[split]]
             assert [id for id, _ in predicted] == [id for id, _ in truth]
-            assert run.metrics[f"{split}_accuracy"] == pytest.approx(
-                len(set(predicted) & set(truth)) / len(truth)
-            )
+            right = [ours == true for ours, true in zip(predicted, truth, strict=True)]
+            assert run.record["right"][split] == "".join(str(int(mark)) for mark in right)
+            assert run.metrics[f"{split}_accuracy"] == pytest.approx(sum(right) / len(right))
 
 
 def test_published_explanations_open_and_cite_true_triples(real_data):

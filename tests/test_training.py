@@ -61,6 +61,7 @@ def test_the_demo_learns_and_its_record_agrees_with_its_predictions(demo_run, sa
         right = np.mean([predicted.pop(q.id) == q.labels[q.answer] for q in sample[split]])
         assert not predicted
         assert record["metrics"][f"{split}_accuracy"] == pytest.approx(right)
+        assert record["right"][split].count("1") == round(right * len(sample[split]))
         assert right > 0.8
     assert record["curves"]["train_loss"][-1] < record["curves"]["train_loss"][0] / 2
     assert str(demo_run.path.parents[2]) not in json.dumps(record)

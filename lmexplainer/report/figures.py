@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..training.record import Run
-from .tables import accuracy_interval
+from .tables import SPLITS, accuracy_interval, reported, seed_groups
 
 _PALETTE = sns.color_palette("colorblind")
 
@@ -38,7 +38,7 @@ def learning_curves(runs: Sequence[Run]) -> Figure:
         loss.plot(np.linspace(0, epochs[-1], len(steps)), smoothed)
         accuracy.plot(epochs, 100 * np.array(curves["dev_accuracy"]), "o-", label=_label(run))
     loss.set(xlabel="epoch", ylabel="training loss, smoothed")
-    accuracy.set(xlabel="epoch", ylabel=f"dev accuracy on {_datasets(runs)} (%)", ylim=(0, 104))
+    accuracy.set(xlabel="epoch", ylabel=f"dev accuracy on {_datasets(runs)} (%)")
     accuracy.xaxis.set_major_locator(MaxNLocator(integer=True))
     accuracy.legend(frameon=False, fontsize="small")
     return figure
@@ -48,7 +48,7 @@ def accuracy_intervals(runs: Sequence[Run], split: str = "dev") -> Figure:
     figure, axes = panels(1, height=0.9 + 0.4 * len(runs))
     models = list(dict.fromkeys(run.config.model for run in runs))
     for row, run in enumerate(runs):
-        value, low, high = accuracy_interval(run, split)
+        value, low, high = accuracy_interval([run], split)
         colour = _PALETTE[models.index(run.config.model)]
         axes.plot([low, high], [row, row], color=colour)
         axes.plot(value, row, "o", color=colour)
@@ -56,6 +56,30 @@ def accuracy_intervals(runs: Sequence[Run], split: str = "dev") -> Figure:
     axes.set(
         xlabel=f"{split} accuracy on {_datasets(runs)} (%), with 95% interval", ylim=(len(runs) - 0.5, -0.5)
     )
+    return figure
+
+
+def against_reported(runs: Sequence[Run]) -> Figure:
+    """The paper's own rows. Ours are means over seeds, with 95% intervals."""
+    rows = reported().query("table > 2 or model == 'lmexplainer'")
+    rows = rows.drop_duplicates(["dataset", "model", "encoder"]).sort_values(["dataset", "encoder", "model"])
+    figure, both = panels(2, height=1.4 + 0.36 * len(rows))
+    names = []
+    for place, row in enumerate(rows.itertuples()):
+        groups = seed_groups(runs, (row.dataset, row.model, row.encoder))
+        names.append(f"{row.dataset}, {row.model}, {row.encoder}{'' if groups else ' (not run)'}")
+        for axes, split in zip(both, SPLITS, strict=True):
+            axes.plot(getattr(row, split), place, "x", color=_PALETTE[3], label="reported in the paper")
+            for seeds in groups:
+                value, low, high = accuracy_interval(seeds, split)
+                axes.plot([low, high], [place, place], color=_PALETTE[0])
+                axes.plot(value, place, "o", color=_PALETTE[0], label="ours, with 95% interval")
+    both[1].sharex(both[0])
+    for axes, split, labels in zip(both, SPLITS, (names, []), strict=True):
+        axes.set_yticks(range(len(rows)), labels)
+        axes.set(xlabel=f"{split} accuracy (%)", ylim=(len(rows) - 0.5, -0.5))
+    legend = {label: handle for handle, label in zip(*both[0].get_legend_handles_labels(), strict=True)}
+    figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=2, frameon=False)
     return figure
 
 
@@ -79,7 +103,8 @@ def deletion_curves(study: pd.DataFrame) -> Figure:
 
 
 def _label(run: Run) -> str:
-    return f"{run.config.model}, {Path(run.config.encoder).name}".replace("$", r"\$")
+    seed = f", seed {run.config.seed}" if run.config.seed else ""
+    return f"{run.config.model}, {Path(run.config.encoder).name}{seed}".replace("$", r"\$")
 
 
 def _datasets(runs: Sequence[Run]) -> str:

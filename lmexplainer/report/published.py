@@ -6,8 +6,10 @@ from pathlib import Path
 
 from ..training import record
 from ..training.record import Run
+from .export import write_figures, write_tables
 
 RESULTS = Path(__file__).parents[2] / "results"
+FIGURES = RESULTS.with_name("figures")
 
 
 def runs_in(folder: Path) -> list[Run]:
@@ -36,3 +38,5 @@ if __name__ == "__main__":
     parser.add_argument("output_dir", type=Path, nargs="+")
     published = [copy for folder in parser.parse_args().output_dir for copy in publish(folder)]
     print("\n".join(map(str, published)) or "No finished benchmark run was found.")
+    write_tables(runs_in(RESULTS), RESULTS / "tables")
+    write_figures(runs_in(RESULTS), FIGURES)

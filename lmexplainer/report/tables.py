@@ -8,10 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
+from ..config import Config
 from ..training.record import Run
 
 NOT_RUN = "not run"
-_SPLITS = ("dev", "test")
+SPLITS = ("dev", "test")
+RowKey = tuple[str, str, str]  # dataset, model, and the encoder's name without its publisher
 
 
 def reported() -> pd.DataFrame:
@@ -21,22 +23,18 @@ def reported() -> pd.DataFrame:
 
 def paper_table(number: int, runs: Sequence[Run]) -> pd.DataFrame:
     """One of the paper's tables, with those of `runs` that have a row's dataset, model and encoder."""
-    _require_one_method(runs)
     everything = reported()
     if number not in set(everything["table"]):
         raise ValueError(f"Table {number} is not one of accuracies. Choose from 1, 2, 4, 5 and 6.")
     names, rows = [], []
     for row in everything[everything["table"] == number].itertuples():
-        by_setting = defaultdict(list)  # only seeds are averaged: any other difference makes another row
-        for run in (run for run in runs if _row_key(run) == (row.dataset, row.model, row.encoder)):
-            by_setting[_all_but_seed(run)].append(run)
-        for seeds in list(by_setting.values()) or [[]]:
+        for seeds in seed_groups(runs, (row.dataset, row.model, row.encoder)) or [[]]:
             names.append(row.row)
             rows.append(
                 {
-                    **{f"reported {split}": f"{getattr(row, split):.2f}" for split in _SPLITS},
-                    **{f"our {split}": _mean_accuracy(seeds, split) for split in _SPLITS},
-                    "seeds": ", ".join(str(seed) for seed in sorted(run.config.seed for run in seeds)),
+                    **{f"reported {split}": f"{getattr(row, split):.2f}" for split in SPLITS},
+                    **{f"our {split}": accuracy_text(seeds, split) for split in SPLITS},
+                    "seeds": ", ".join(str(run.config.seed) for run in seeds),
                     "our setting": _setting(seeds[0]) if seeds else "",
                 }
             )
@@ -44,15 +42,13 @@ def paper_table(number: int, runs: Sequence[Run]) -> pd.DataFrame:
 
 
 def run_table(runs: Sequence[Run]) -> pd.DataFrame:
-    """A row for each run, with 95% (Wilson) intervals for the sampling of questions."""
+    """A row for each run."""
     _require_one_method(runs)
     rows = [
         {
-            **dict(zip(("dataset", "model", "encoder"), _row_key(run), strict=True)),
+            **dict(zip(("dataset", "model", "encoder"), row_key(run.config), strict=True)),
             "seed": run.config.seed,
-            **{
-                split: "{:.1f} ({:.1f} to {:.1f})".format(*accuracy_interval(run, split)) for split in _SPLITS
-            },
+            **{split: accuracy_text([run], split) for split in SPLITS},
             "setting": _setting(run),
         }
         for run in runs
@@ -71,23 +67,35 @@ def study_table(study: pd.DataFrame, *checks: str, percent: bool = False) -> pd.
     return pd.DataFrame(columns).fillna("")
 
 
-def accuracy_interval(run: Run, split: str) -> tuple[float, float, float]:
-    """The accuracy and its interval's ends, in percent."""
-    accuracy, count = run.metrics[f"{split}_accuracy"], run.record["questions"][split]
-    low, high = binomtest(round(accuracy * count), count).proportion_ci(method="wilson")
-    return 100 * accuracy, 100 * low, 100 * high
+def row_key(config: Config) -> RowKey:
+    return config.dataset, config.model, Path(config.encoder).name
 
 
-def _mean_accuracy(runs: Sequence[Run], split: str) -> str:
-    return f"{100 * np.mean([run.metrics[f'{split}_accuracy'] for run in runs]):.2f}" if runs else NOT_RUN
+def seed_groups(runs: Sequence[Run], key: RowKey) -> list[list[Run]]:
+    """The runs of one row, grouped by setting. Only seeds are ever averaged."""
+    _require_one_method(runs)
+    groups = defaultdict(list)
+    for run in sorted(runs, key=lambda run: run.config.seed):
+        if row_key(run.config) == key:
+            graph = run.record["graph"] or {}
+            groups[repr([run.config.identity() | {"seed": None}, graph.get("hash")])].append(run)
+    return list(groups.values())
 
 
-def _row_key(run: Run) -> tuple[str, str, str]:
-    return run.config.dataset, run.config.model, Path(run.config.encoder).name
+def share_right(seeds: Sequence[Run], split: str) -> np.ndarray:
+    """For each question, the share of the seeds that answered it rightly."""
+    return np.mean([[mark == "1" for mark in run.record["right"][split]] for run in seeds], axis=0)
 
 
-def _all_but_seed(run: Run) -> str:
-    return repr([run.config.identity() | {"seed": None}, (run.record["graph"] or {}).get("hash")])
+def accuracy_interval(seeds: Sequence[Run], split: str) -> tuple[float, float, float]:
+    """The mean accuracy and its 95% (Wilson) interval for the sampling of questions, in percent."""
+    right = share_right(seeds, split)
+    low, high = binomtest(round(right.sum()), len(right)).proportion_ci(method="wilson")
+    return 100 * right.mean(), 100 * low, 100 * high
+
+
+def accuracy_text(seeds: Sequence[Run], split: str) -> str:
+    return "{:.2f} ({:.1f} to {:.1f})".format(*accuracy_interval(seeds, split)) if seeds else NOT_RUN
 
 
 def _setting(run: Run) -> str:

@@ -1,0 +1,34 @@
+"""Write the tables and figures that follow from a set of runs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from tabulate import tabulate
+
+from ..training.record import Run
+from . import figures
+from .claims import claims_table
+from .tables import paper_table, reported
+
+
+def write_tables(runs: Sequence[Run], folder: Path) -> None:
+    """Each of the paper's tables of accuracy, and its claims, as CSV, Markdown and LaTeX."""
+    folder.mkdir(parents=True, exist_ok=True)
+    numbers = reported()["table"].unique()
+    tables = {f"table-{number}": paper_table(number, runs).rename_axis("row") for number in numbers}
+    for name, table in (tables | {"claims": claims_table(runs)}).items():
+        table.to_csv(folder / f"{name}.csv", lineterminator="\n")
+        for suffix, form in ((".md", "github"), (".tex", "latex_booktabs")):
+            text = tabulate(table, headers="keys", tablefmt=form, disable_numparse=True)
+            (folder / name).with_suffix(suffix).write_text(text + "\n", "utf-8")
+
+
+def write_figures(runs: Sequence[Run], folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    charts = {"against-reported": figures.against_reported(runs)}
+    for dataset in sorted({run.config.dataset for run in runs}):
+        of_dataset = [run for run in runs if run.config.dataset == dataset]
+        charts[f"learning-curves-{dataset}"] = figures.learning_curves(of_dataset)
+        charts[f"ablation-{dataset}"] = figures.accuracy_intervals(of_dataset)
+    for name, chart in charts.items():
+        chart.savefig(folder / f"{name}.png", dpi=130, metadata={"Software": None})

@@ -1,0 +1,78 @@
+"""Train every row of the paper's own tables, and set the scores beside the published ones."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..config import ENCODER_PAIRS, Config
+from ..pipeline import train
+from ..training.record import Run
+from .published import RESULTS, runs_in
+from .tables import NOT_RUN, SPLITS, reported, row_key
+
+
+def plan(profile: str, **settings: Any) -> list[Config]:
+    """The runs, the headline ones first. `demo` goes through the same steps on the sample."""
+    Config.from_profile(profile)  # a mistyped profile gets its error
+    small, large = ENCODER_PAIRS[profile]
+    csqa, obqa = ("sample", "sample") if profile == "demo" else ("csqa", "obqa")
+    models = "lmexplainer", "lm_only", "no_itp"
+    rows = [
+        *((csqa, encoder, model, 0) for encoder in (large, small) for model in models),
+        *((csqa, small, model, 1) for model in models[:2]),
+        *((obqa, large, model, 0) for model in models[:2]),
+    ]
+    named = (dict(zip(("dataset", "encoder", "model", "seed"), row, strict=True)) for row in rows)
+    return list(dict.fromkeys(Config.from_profile(profile, **row | settings) for row in named))
+
+
+def reproduce(configs: Sequence[Config]) -> list[Run]:
+    steps = [
+        f"{number} of {len(configs)}: {', '.join(row_key(config))}, seed {config.seed}"
+        for number, config in enumerate(configs, 1)
+    ]
+    print("The plan. Your finished runs are reused, and a broken one resumes.", *steps, sep="\n  ")
+    runs = []
+    for step, config in zip(steps, configs, strict=True):
+        print(f"Run {step}", flush=True)
+        runs.append(train(config))
+    return runs
+
+
+def beside_published(yours: Sequence[Run], published: Sequence[Run]) -> pd.DataFrame:
+    """Dev / test accuracy in percent: yours, the published run of the same row and seed, and the paper's."""
+
+    def identity(run: Run) -> tuple[Any, ...]:
+        return *row_key(run.config), run.config.seed
+
+    def scores(run: Run) -> str:
+        return " / ".join(f"{100 * run.metrics[f'{split}_accuracy']:.2f}" for split in SPLITS)
+
+    ours = {identity(run): f"{scores(run)} ({run.config.profile})" for run in published}
+    papers = {(r.dataset, r.model, r.encoder): f"{r.dev:.2f} / {r.test:.2f}" for r in reported().itertuples()}
+    rows = [
+        (*identity(run), scores(run), ours.get(identity(run), NOT_RUN), papers.get(row_key(run.config), ""))
+        for run in yours
+    ]
+    columns = ["dataset", "model", "encoder", "seed", "yours", "published (profile)", "reported in the paper"]
+    return pd.DataFrame(rows, columns=columns)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="make reproduce", description=__doc__)
+    parser.add_argument("--profile", default="cpu")
+    parser.add_argument("--kg", help="default: the profile's")
+    parser.add_argument("--output-dir", type=Path)
+    try:
+        runs = reproduce(plan(**vars(parser.parse_args())))
+    except (ValueError, FileNotFoundError) as error:
+        raise SystemExit(f"error: {error}") from error
+    print("\nAccuracy on dev / test, in percent. The published runs used about a third of ConceptNet.")
+    print(beside_published(runs, runs_in(RESULTS)).to_string(index=False))
+
+
+if __name__ == "__main__":
+    main()
