@@ -15,8 +15,8 @@ from .paths import Path
 from .phrases import relation_words
 
 # Every piece of text has its own light box, so that the picture reads on light and dark pages alike.
-_QUESTION, _BRIDGE, _ANSWER, _LABEL = "#cfe3f7", "#fdebc4", "#cdeccf", "#f4f4f4"
-_LINE, _INK, _MARK = "#8a8f98", "#1b1b1b", "#d95f02"
+QUESTION_COLOUR, BRIDGE_COLOUR, ANSWER_COLOUR, _LABEL = "#cfe3f7", "#fdebc4", "#cdeccf", "#f4f4f4"
+LINE_COLOUR, _INK, _MARK = "#8a8f98", "#1b1b1b", "#d95f02"
 _COLUMN, _ROW, _BOX = 2.75, 0.62, 1.25  # inches
 
 Node = tuple[str, int]  # a concept and its column
@@ -46,14 +46,16 @@ def draw_paths(paths: Sequence[Path], marked: Collection[str] = ()) -> Figure:
     axes.set_axis_off()
     boxes = {}
     for (name, column), row_at in row_of.items():
-        colour = _QUESTION if column == 0 else _ANSWER if column == last else _BRIDGE
-        outline = {"ec": _MARK, "lw": 2} if name in marked else {"ec": _LINE, "lw": 0.8}
-        boxes[name, column] = _text(axes, column * _COLUMN, row_at, name, 10, fc=colour, **outline)
+        colour = QUESTION_COLOUR if column == 0 else ANSWER_COLOUR if column == last else BRIDGE_COLOUR
+        outline = {"ec": _MARK, "lw": 2} if name in marked else {"ec": LINE_COLOUR, "lw": 0.8}
+        boxes[name, column] = boxed_text(axes, column * _COLUMN, row_at, name, 10, fc=colour, **outline)
     for row, edges in enumerate(rows):
         for a, b, relation, is_forward in edges:
             start, stop = a[1] * _COLUMN + boxes[a], b[1] * _COLUMN - boxes[b]
             _edge(axes, (start, row_of[a]), (stop, row_of[b]), row, is_forward)
-            _text(axes, (a[1] + b[1]) * _COLUMN / 2, row, relation_words(relation), 8.5, fc=_LABEL, ec="none")
+            boxed_text(
+                axes, (a[1] + b[1]) * _COLUMN / 2, row, relation_words(relation), 8.5, fc=_LABEL, ec="none"
+            )
     return figure
 
 
@@ -64,8 +66,8 @@ def as_png(figure: Figure) -> bytes:
         return file.getvalue()
 
 
-def _text(axes: Axes, x: float, y: float, words: str, size: float, **box: object) -> float:
-    """Draw boxed text, and return half its width."""
+def boxed_text(axes: Axes, x: float, y: float, words: str, size: float, **box: object) -> float:
+    """Draw text in a box, and return half its width in inches."""
     lines = "\n".join(textwrap.wrap(words, 16, max_lines=3, placeholder="…"))
     style = {"boxstyle": "round,pad=0.3", **box}
     text = axes.text(
@@ -86,5 +88,5 @@ def _edge(
     codes = [Curve.MOVETO, *[Curve.CURVE4] * 3, Curve.LINETO, *[Curve.CURVE4] * 3]
     style = "-|>" if is_forward else "<|-"
     axes.add_patch(
-        FancyArrowPatch(path=Curve(points, codes), arrowstyle=style, mutation_scale=12, color=_LINE)
+        FancyArrowPatch(path=Curve(points, codes), arrowstyle=style, mutation_scale=12, color=LINE_COLOUR)
     )
