@@ -16,6 +16,7 @@ dependencies:
   - numba>=0.61
   - numpy>=2,<3
   - openai>=2,<4
+  - openpyxl>=3.1,<4
   - pandas>=2.2,<4
   - papermill>=2.6,<3
   - peft>=0.18,<1

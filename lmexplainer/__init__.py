@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .config import Config
-    from .data.questions import Question, read_questions
+    from .data.questions import Question
+    from .data.reader import read_questions
     from .explain.chat import ChatNarrator, NarrationError
     from .explain.explainer import Explainer
     from .explain.explanation import Explanation
@@ -37,7 +38,7 @@ _HOMES = {
     "KnowledgeGraph": "knowledge.graph",
     "NarrationError": "explain.chat",
     "Question": "data.questions",
-    "read_questions": "data.questions",
+    "read_questions": "data.reader",
     "train": "pipeline",
 }
 

@@ -3,6 +3,7 @@
 import math
 import os
 from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
 from typing import Any
 
 # Raised whenever retrieval or the model changes its results. It is part of every cache key.
@@ -12,6 +13,8 @@ MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_DEEP = "sentence-transformers/all-MiniLM-L12-v2"
 ROBERTA_BASE = "FacebookAI/roberta-base"
 ROBERTA_LARGE = "FacebookAI/roberta-large"
+BENCHMARKS = ("csqa", "obqa")
+_DATASETS = ("sample", *BENCHMARKS)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,7 +22,7 @@ class Config:
     """One run. Start from `Config.from_profile`; the defaults here are the `cpu` profile."""
 
     profile: str = "cpu"
-    dataset: str = "csqa"
+    dataset: str = "csqa"  # or the path of a file or folder of questions
     kg: str = "conceptnet"
     model: str = "lmexplainer"
     seed: int = 0
@@ -75,6 +78,8 @@ class Config:
                 if not low <= value <= high:
                     allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
                     raise ValueError(f"{field.name} must be {allowed}, not {value}.")
+        if not (set(self.dataset) & set("./\\") or Path(self.dataset).is_dir()):
+            _require_one_of("dataset", self.dataset, _DATASETS, ", or give the path of your own")
         if self.gat_dim % self.gat_heads:
             raise ValueError(f"gat_dim ({self.gat_dim}) must be a multiple of gat_heads ({self.gat_heads}).")
 
@@ -95,10 +100,17 @@ class Config:
     def uses_graph(self) -> bool:
         return self.model != "lm_only"
 
+    def without_folders(self) -> "Config":
+        """For records, which get shared: files are named without the folders of this machine."""
+        # The "./" keeps a user's folder called csqa from passing for the benchmark.
+        dataset = self.dataset if self.dataset in _DATASETS else f"./{Path(self.dataset).resolve().name}"
+        return replace(self, dataset=dataset, kg=Path(self.kg).name, output_dir=Path(self.output_dir).name)
+
     def identity(self) -> dict[str, Any]:
         """The settings that make this run what it is. The graph counts by its contents, not its name."""
         incidental = ("kg", "micro_batch_size", "device", "precision", "checkpoint_seconds", "output_dir")
-        return {name: value for name, value in asdict(self).items() if name not in incidental}
+        settings = asdict(self.without_folders())
+        return {name: value for name, value in settings.items() if name not in incidental}
 
 
 _PROFILES: dict[str, dict[str, Any]] = {
@@ -157,7 +169,6 @@ ENCODER_PAIRS = {
 
 _CHOICES = {
     "profile": tuple(_PROFILES),
-    "dataset": ("sample", "csqa", "obqa"),
     "model": ("lmexplainer", "lm_only", "no_itp"),
     "encoding": ("one_pass", "per_choice"),
     "schedule": ("linear", "constant"),
@@ -175,9 +186,9 @@ _RANGES: dict[str, tuple[float, float]] = {
 }
 
 
-def _require_one_of(what: str, value: Any, valid: tuple[str, ...]) -> None:
+def _require_one_of(what: str, value: Any, valid: tuple[str, ...], or_else: str = "") -> None:
     if value not in valid:
-        raise ValueError(f"Unknown {what} {value!r}. Choose from: {', '.join(valid)}.")
+        raise ValueError(f"Unknown {what} {value!r}. Choose from: {', '.join(valid)}{or_else}.")
 
 
 def _as_type_of(default: Any, value: Any, name: str) -> Any:

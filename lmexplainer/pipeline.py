@@ -13,6 +13,7 @@ from .config import METHOD_VERSION, Config
 from .data.datasets import load_dataset
 from .data.questions import Question
 from .knowledge.graph import KnowledgeGraph
+from .knowledge.grounding import grounded_shares
 from .preparation import Preparation
 from .pretrained import model_fingerprint
 from .storage import digest, locked
@@ -43,7 +44,8 @@ def _run_name(config: Config, splits: dict[str, list[Question]], kg: KnowledgeGr
     questions = {split: [astuple(question) for question in rows] for split, rows in splits.items()}
     models = [model_fingerprint(name) for name in (config.encoder, config.concept_encoder)]
     key = digest(METHOD_VERSION, config.identity(), questions, models, kg and kg.hash)
-    return f"{config.dataset}-{config.model}-{Path(config.encoder).name}-seed{config.seed}-{key[:8]}"
+    dataset = Path(config.without_folders().dataset).stem
+    return f"{dataset}-{config.model}-{Path(config.encoder).name}-seed{config.seed}-{key[:8]}"
 
 
 def _train(
@@ -53,6 +55,8 @@ def _train(
         warnings.warn(
             "The paper profile takes days without a GPU. The cpu profile is made for that.", stacklevel=3
         )
+    if kg is not None:
+        grounded_shares(kg, splits["dev"])  # for its warning, before hours are spent
     preparation = Preparation(config, kg)
     torch.manual_seed(config.seed)
     trainer = Trainer(preparation.new_network(), preparation.collator, config)

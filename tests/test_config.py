@@ -12,6 +12,7 @@ from lmexplainer.config import ROBERTA_LARGE
         ("gpu", {}, "demo, cpu, paper"),
         ("cpu", {"epoch": 3}, "epochs"),
         ("cpu", {"model": "gat"}, "lm_only"),
+        ("cpu", {"dataset": "csq"}, "csqa, obqa, or give the path"),
         ("cpu", {"epochs": 0}, "at least 1"),
         ("cpu", {"epochs": 2.5}, "whole number"),
         ("cpu", {"graph_lr": float("nan")}, "at least 0"),

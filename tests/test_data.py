@@ -1,50 +1,15 @@
 import hashlib
-import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from lmexplainer import Question, read_questions
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.data.downloads import Download
 from lmexplainer.data.ecqa import HumanExplanation, load_ecqa, read_ecqa
 from lmexplainer.report.cases import PAPER_CASES
 
 BODY = b"some questions\n" * 1000
-
-
-def line(id="q1", key="2", choices=("null", "007")):
-    labelled = [{"label": str(number), "text": text} for number, text in enumerate(choices, 1)]
-    return json.dumps({"id": id, "question": {"stem": "Which?", "choices": labelled}, "answerKey": key})
-
-
-def test_questions_read_alike_with_a_byte_order_mark_crlf_and_empty_lines(tmp_path):
-    path = tmp_path / "q.jsonl"
-    path.write_bytes(f"\ufeff{line()}\r\n\r\n{line('q2', None)}\r\n".encode())
-    assert read_questions(path) == [
-        Question("q1", "Which?", ["null", "007"], 1, ["1", "2"]),
-        Question("q2", "Which?", ["null", "007"], None, ["1", "2"]),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("second", "message"),
-    [
-        (line(), "also on line 1"),
-        (line("q2", "C"), "one of the labels 1, 2"),
-        (line("q2", "1", ["alone"]), "at least 2"),
-        (line("q2", "1", ["a", " "]), "Choice 2"),
-        (line("q2")[:-9], "must be like"),
-        ('{"id": "q2"}', "'question' is missing"),
-        ("[1]", "must be like"),
-    ],
-)
-def test_a_bad_question_is_named_by_file_and_line(tmp_path, second, message):
-    path = tmp_path / "q.jsonl"
-    path.write_text(f"{line()}\n{second}\n")
-    with pytest.raises(ValueError, match=f"q.jsonl, line 2: .*{message}"):
-        read_questions(path)
 
 
 @pytest.mark.parametrize(("name", "sizes"), [("csqa", [8500, 1221, 1241]), ("obqa", [4957, 500, 500])])

@@ -38,6 +38,7 @@ def dump_row(relation, head, tail, weight=1.0):
         (CLEAN.replace(",", "\t"), "graph.tsv"),
         (CLEAN.replace(",", " , ").replace("head", "Subject"), "graph.csv"),
         ("My graph\n\n" + CLEAN.replace("\nnan", "\n,,,\n\nnan"), "graph.csv"),
+        (CLEAN.replace(" ", "\xa0"), "graph.csv"),
         (CLEAN.split("\n", 1)[1], "graph.csv"),
         (CLEAN.replace("head,relation,tail", "from,type,to"), "graph.csv"),
         ("source," + CLEAN.replace("\nn", "\na book,n"), "graph.csv"),

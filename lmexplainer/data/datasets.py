@@ -1,24 +1,64 @@
 """The train, dev and test splits of each dataset."""
 
+from functools import partial
 from pathlib import Path
 from zipfile import ZipFile
 
+from ..storage import digest
 from . import downloads
-from .questions import Question, parse_questions, read_questions
+from .questions import Question
+from .reader import parse_questions, read_questions
+from .rows import json_rows
 
 SAMPLE_DIR = Path(__file__).parent / "sample"
 SPLITS = ("train", "dev", "test")
+_FEWEST_TO_SPLIT = 10
 
 
 def load_dataset(name: str) -> dict[str, list[Question]]:
-    loaders = {"sample": _sample, "csqa": _commonsense_qa, "obqa": _open_book_qa}
-    if name not in loaders:
-        raise ValueError(f"Unknown dataset {name!r}. Choose from: {', '.join(loaders)}.")
-    return loaders[name]()
+    """`name` is "sample", "csqa", "obqa", or the path of a user's own file or folder."""
+    benchmarks = {"csqa": _commonsense_qa, "obqa": _open_book_qa}
+    if name in benchmarks:
+        return benchmarks[name]()
+    return _own(SAMPLE_DIR if name == "sample" else Path(name).expanduser())
 
 
-def _sample() -> dict[str, list[Question]]:
-    return {split: read_questions(SAMPLE_DIR / f"{split}.jsonl") for split in SPLITS}
+def _own(path: Path) -> dict[str, list[Question]]:
+    """A dev or test split that has no file takes a tenth of the training questions."""
+    splits = {}
+    for split, file in (_files_in(path) if path.is_dir() else {"train": path}).items():
+        splits[split] = read_questions(file)
+        if unanswered := [question.id for question in splits[split] if question.answer is None]:
+            raise ValueError(
+                f"{file}: {len(unanswered)} questions have no answer, such as id {unanswered[0]!r}. "
+                "Training needs one for each, under the name 'answer'."
+            )
+    if missing := [split for split in SPLITS if split not in splits]:
+        if len(splits["train"]) < _FEWEST_TO_SPLIT:
+            raise ValueError(
+                f"{path} needs at least {_FEWEST_TO_SPLIT} questions, to hold some out. Add more."
+            )
+        # By a hash of the contents: a shuffle that is the same for every seed, model and order of the rows.
+        shuffled = sorted(splits["train"], key=lambda question: digest(question.text, question.choices))
+        tenth = len(shuffled) // 10
+        for split in missing:
+            splits[split], shuffled = shuffled[:tenth], shuffled[tenth:]
+        splits["train"] = shuffled
+    return {split: splits[split] for split in SPLITS}
+
+
+def _files_in(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for file in sorted(folder.iterdir()):
+        stem = file.stem.lower()
+        split = "dev" if stem in ("val", "valid", "validation") else stem
+        if split in SPLITS and files.setdefault(split, file) != file:
+            raise ValueError(f"{folder} has both {files[split].name} and {file.name}. Remove one.")
+    if "train" not in files:
+        raise FileNotFoundError(
+            f"{folder} has no training file. Name one train.jsonl, train.csv or the like."
+        )
+    return files
 
 
 def _commonsense_qa() -> dict[str, list[Question]]:
@@ -37,6 +77,6 @@ def _open_book_qa() -> dict[str, list[Question]]:
     with ZipFile(downloads.OBQA.fetch()) as archive:
         members = {split: f"OpenBookQA-V1-Sep2018/Data/Main/{split}.jsonl" for split in SPLITS}
         return {
-            split: parse_questions(archive.read(member).splitlines(), member)
+            split: parse_questions(partial(json_rows, archive.read(member).decode()), member)
             for split, member in members.items()
         }

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
+from pathlib import Path as FilePath
 
 from scipy.special import softmax
 from torch import Tensor
 
+from .. import __version__
 from ..config import METHOD_VERSION
 from ..data.questions import Question
 from ..knowledge.graph import KnowledgeGraph
+from ..knowledge.grounding import grounded_shares
 from ..preparation import Preparation
-from ..storage import progress
+from ..storage import cached_stage, file_sha256, progress, reading_cache
 from ..training import record
 from ..training.batching import by_length, chunks
 from ..training.checkpoint import load_weights
@@ -109,6 +112,28 @@ class Explainer:
         )
         explanation = narrate(explanation)
         return narrator(explanation) if narrator else explanation
+
+    def explain_all(
+        self, questions: Sequence[Question], ranking: str = "effect", *, top: int = 5
+    ) -> list[Explanation]:
+        """`explain` for each question, with a progress bar. Each is cached, so a broken job resumes."""
+        model = __version__, self.run.record["config"], file_sha256(self.run.path / record.WEIGHTS)
+        graph = self.kg and (self.kg.hash, self.kg.name)
+
+        def cached(question: Question) -> Explanation:
+            def build(folder: FilePath) -> None:
+                self.explain(question.text, question.choices, ranking, top=top).save(folder / "e.json")
+
+            key = model, graph, question.text, question.choices, ranking, top
+            with reading_cache(folder := cached_stage("explanations", key, build)):
+                return Explanation.load(folder / "e.json")
+
+        self.grounded_shares(questions)
+        return [cached(question) for question in progress(questions, desc="explaining", unit=" questions")]
+
+    def grounded_shares(self, questions: Sequence[Question]) -> dict[str, float]:
+        """The shares of `questions` and of their choices that name a concept. Warns if either is low."""
+        return grounded_shares(self.kg, questions) if self.kg and questions else {}
 
     def ranked_paths(self, text: str, choices: Sequence[str], choice: int, *, top: int = 4) -> list[Path]:
         """A baseline in the style of PathReasoner: the paths to `choice` most similar to the text."""

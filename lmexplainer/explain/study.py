@@ -7,7 +7,6 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from ..data.datasets import load_dataset
 from ..data.ecqa import load_ecqa
 from ..data.questions import Question
 from ..storage import locked, replacing
@@ -21,12 +20,14 @@ FORMAT_VERSION = 1
 _CHECKS_VERSION = 1  # raised when a check changes what it measures, so that stored figures are not reused
 
 
-def study_faithfulness(run: Run, questions: int = 300, seed: int = 0) -> pd.DataFrame:
-    """Rankings are checked on `questions` dev questions, accuracy on all. Finished checks are kept."""
+def study_faithfulness(
+    run: Run, dev: Sequence[Question], questions: int = 300, seed: int = 0
+) -> pd.DataFrame:
+    """Check rankings on `questions` of the run's `dev` split, accuracy on all. Finished checks are kept."""
     if run.config.model != "lmexplainer":
         raise ValueError(f"These checks need a graph attention network, which {run.config.model} lacks.")
     explainer = Explainer.load(run.path)
-    kg, dev = explainer.kg, load_dataset(run.config.dataset)["dev"]
+    kg = explainer.kg
     assert kg is not None
     all_cases = cache(lambda: explainer._cases(dev))
 

@@ -18,6 +18,8 @@ from .triples import read_triples
 from .words import name_key
 
 Triple = tuple[str, str, str]
+MAX_FILE_BYTES = 2 * 10**9  # four times ConceptNet's whole dump
+MAX_TRIPLES = 50_000_000
 
 
 class KnowledgeGraph:
@@ -53,6 +55,10 @@ class KnowledgeGraph:
             raise FileNotFoundError(
                 f"There is no graph file {path.resolve()}. Give 'conceptnet', 'sample' or a file of triples."
             )
+        if (size := path.stat().st_size) > MAX_FILE_BYTES:
+            raise ValueError(
+                f"{path} has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}. Keep the part that you need."
+            )
         return cls._compiled("sample" if source == "sample" else path.name, file_sha256(path), lambda: path)
 
     @classmethod
@@ -63,6 +69,8 @@ class KnowledgeGraph:
             triples = triples.filter(pc.not_equal(triples["head"], triples["tail"]))
             if not len(triples):
                 raise ValueError(f"{path} holds no triple between two different concepts. Add some.")
+            if len(triples) > MAX_TRIPLES:
+                raise ValueError(f"{path} has over {MAX_TRIPLES:,} triples. Keep the part that you need.")
             write_store(triples, folder)
 
         return cls(cached_stage("graphs", checksum, build), name)

@@ -1,9 +1,15 @@
 """Find the concepts that a piece of raw text mentions."""
 
+import warnings
+from collections.abc import Sequence
+from statistics import fmean
+
+from ..data.questions import Question
 from .graph import KnowledgeGraph
 from .words import STOP_WORDS, lemma, split_words
 
 _DETERMINERS = frozenset({"a", "an", "the", "my", "your", "his", "her", "its", "our", "their"})
+_LOW_SHARE = 0.5
 
 
 def ground(kg: KnowledgeGraph, text: str) -> list[int]:
@@ -27,6 +33,22 @@ def ground_choice(kg: KnowledgeGraph, choice: str) -> list[int]:
     """A choice that is itself a concept stands for that alone: "hot dog" is neither hot nor a dog."""
     words = [word.casefold() for word in split_words(choice)]
     return (kg.lookup(list(_forms(words))) if words else []) or ground(kg, choice)
+
+
+def grounded_shares(kg: KnowledgeGraph, questions: Sequence[Question]) -> dict[str, float]:
+    """The shares of the questions, and of their choices, that name some concept. Warns if either is low."""
+    shares = {
+        "questions": fmean(bool(ground(kg, one.text)) for one in questions),
+        "choices": fmean(bool(ground_choice(kg, choice)) for one in questions for choice in one.choices),
+    }
+    if min(shares.values()) < _LOW_SHARE:
+        warnings.warn(
+            f"Only {shares['questions']:.0%} of the questions and {shares['choices']:.0%} of the choices "
+            f"name a concept of {kg.name}, so the language model will mostly answer alone. "
+            "Use a graph of the questions' subject and language, with concepts named in plain words.",
+            stacklevel=3,
+        )
+    return shares
 
 
 def _forms(words: list[str]) -> set[str]:

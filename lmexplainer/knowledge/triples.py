@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet
 
+from ..data.delimited import delimiter_of
 from ..storage import progress
 from .relations import GROUP_OF
 
@@ -78,8 +79,7 @@ def _read_delimited(path: Path, opening: bytes) -> pa.Table:
     filled = list(islice(((n, line) for n, line in enumerate(lines) if line.strip(" \t,;")), 50))
     if not filled:
         raise ValueError(f"{path} holds no triples. {_REMEDY}")
-    # The delimiter is the first of these to cut the most lines into three cells or more.
-    delimiter = max("\t;,", key=lambda mark: sum(line.count(mark) >= 2 for _, line in filled))
+    delimiter = delimiter_of([line for _, line in filled])
     quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL  # ConceptNet has bare quotes
     cells = {n: next(csv.reader([line], delimiter=delimiter, quoting=quoting)) for n, line in filled}
     headers = {n: _column_names(row) for n, row in cells.items()}
@@ -100,7 +100,7 @@ def _read_delimited(path: Path, opening: bytes) -> pa.Table:
         skipinitialspace=True,
         encoding="utf-8-sig",
     ).iloc[0 if header_line is None else header_line + 1 :]
-    rows = rows.apply(lambda column: column.str.strip())
+    rows = rows.apply(lambda column: column.str.replace("\xa0", " ").str.strip())
     rows = rows[rows.ne("").any(axis=1)]
     _refuse(path, rows.iloc[:, len(names) :].ne("").any(axis=1), f"too many cells. {_REMEDY}")
     frame = pd.DataFrame({name: rows[names.index(name)] if name in names else "" for name in COLUMNS})

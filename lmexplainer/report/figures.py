@@ -109,4 +109,4 @@ def _label(run: Run) -> str:
 
 def _datasets(runs: Sequence[Run]) -> str:
     names = {"sample": "the sample", "csqa": "CommonsenseQA", "obqa": "OpenBookQA"}
-    return " and ".join(dict.fromkeys(names[run.config.dataset] for run in runs))
+    return " and ".join(dict.fromkeys(names.get(run.config.dataset, "your questions") for run in runs))

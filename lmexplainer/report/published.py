@@ -4,6 +4,7 @@ import argparse
 import shutil
 from pathlib import Path
 
+from ..config import BENCHMARKS
 from ..training import record
 from ..training.record import Run
 from .export import write_figures, write_tables
@@ -20,7 +21,7 @@ def publish(output_dir: Path, results: Path = RESULTS) -> list[Path]:
     """Copy every finished benchmark run, without its weights and its graph. Sample scores are no results."""
     copies = []
     for run in runs_in(output_dir):
-        if run.config.dataset != "sample":
+        if run.config.dataset in BENCHMARKS:
             copies.append(copy := results / "runs" / run.path.name)
             copy.mkdir(parents=True, exist_ok=True)
             for name in (record.RECORD, record.PREDICTIONS, record.FAITHFULNESS):

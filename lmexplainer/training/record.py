@@ -14,6 +14,7 @@ import numpy as np
 
 from .. import __version__
 from ..config import METHOD_VERSION, Config
+from ..data.delimited import inert
 from ..data.questions import Question
 from ..storage import replacing
 
@@ -61,13 +62,11 @@ class Run:
 
 def write_record(folder: Path, config: Config, details: Mapping[str, Any]) -> None:
     """Written last: a folder with `run.json` is a finished run."""
-    # Records get shared, so they name files without the folders of the machine that made them.
-    settings = {**asdict(config), "kg": Path(config.kg).name, "output_dir": Path(config.output_dir).name}
     libraries = {name: version(name) for name in ("torch", "transformers", "torch-geometric")}
     record = {
         "format_version": FORMAT_VERSION,
         "method_version": METHOD_VERSION,
-        "config": settings,
+        "config": asdict(config.without_folders()),
         "versions": {"lmexplainer": __version__, "python": platform.python_version(), **libraries},
         **details,
     }
@@ -85,4 +84,4 @@ def write_predictions(
         for split, rows in probabilities.items():
             for question, row in zip(questions[split], rows, strict=True):
                 cells = [f"{probability:.6f}" for probability in row] + [""] * (most - len(row))
-                writer.writerow([split, question.id, question.labels[np.argmax(row)], *cells])
+                writer.writerow([split, inert(question.id), inert(question.labels[np.argmax(row)]), *cells])

@@ -1,0 +1,103 @@
+import csv
+import json
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+import lmexplainer as lx
+from lmexplainer.data.datasets import load_dataset
+from lmexplainer.knowledge import graph
+from lmexplainer.report.answers import write_answers
+from lmexplainer.report.published import publish
+
+
+def save(questions, path):
+    rows = [
+        {"id": q.id, "question": q.text, "choices": q.choices, "answer": q.labels[q.answer]}
+        for q in questions
+    ]
+    pd.DataFrame(rows).to_json(path, orient="records", lines=True)
+    return str(path)
+
+
+def test_one_file_is_split_alike_in_any_order_and_shares_nothing(sample, tmp_path):
+    splits = load_dataset(save(sample["dev"], tmp_path / "a.jsonl"))
+    assert [len(questions) for questions in splits.values()] == [48, 6, 6]
+    assert {q.id for questions in splits.values() for q in questions} == {q.id for q in sample["dev"]}
+    assert load_dataset(save(sample["dev"][::-1], tmp_path / "b.jsonl")) == splits
+
+
+def test_a_folder_brings_its_own_splits(sample, tmp_path):
+    save(sample["test"], tmp_path / "train.json"), save(sample["dev"], tmp_path / "validation.json")
+    splits = load_dataset(str(tmp_path))
+    assert (len(splits["train"]), splits["dev"], len(splits["test"])) == (54, sample["dev"], 6)
+
+
+def test_training_needs_answers_and_enough_questions(sample, tmp_path):
+    with pytest.raises(ValueError, match="at least 10"):
+        load_dataset(save(sample["dev"][:9], tmp_path / "a.jsonl"))
+    (path := tmp_path / "b.csv").write_text("id,question,A,B\nq7,Which?,x,y\n")
+    with pytest.raises(ValueError, match="no answer, such as id 'q7'"):
+        load_dataset(str(path))
+
+
+@pytest.mark.filterwarnings("ignore:This run ended at chance")
+def test_own_questions_and_relations_train_and_never_pass_for_a_benchmark(sample, tiny_settings, tmp_path):
+    (folder := tmp_path / "csqa").mkdir()
+    save([replace(q, id=f"={q.id}") for q in sample["dev"]], folder / "train.jsonl")
+    (kg := tmp_path / "facts.csv").write_text("head,relation,tail\nknife,slices,bread\nbread,baked in,oven\n")
+    settings = {"dataset": folder, "kg": kg, "epochs": 1, "output_dir": tmp_path, **tiny_settings}
+    with pytest.warns(UserWarning, match="name a concept of facts.csv"):
+        run = lx.train(config := lx.Config.from_profile("demo", **settings))
+    assert sorted(run.record["relations"]) == ["baked in", "slices"]
+    assert (run.config.dataset, publish(tmp_path, tmp_path / "results")) == ("./csqa", [])
+    assert pd.read_csv(run.path / "predictions.csv")["id"].str.startswith("'=").all()
+
+    save(sample["test"], folder / "train.jsonl")
+    with pytest.warns(UserWarning, match="name a concept"):
+        assert lx.train(config).path != run.path
+
+
+def test_grounded_shares_count_questions_and_choices(demo_run, graph_from):
+    explainer = lx.Explainer.load(demo_run.path, kg=graph_from(("knife", "UsedFor", "bread")))
+    questions = [
+        lx.Question("1", "What do knives cut?", ["bread", "air"]),
+        lx.Question("2", "Eh?", ["x", "y"]),
+    ]
+    with pytest.warns(UserWarning, match="50% of the questions and 25% of the choices"):
+        assert explainer.grounded_shares(questions) == {"questions": 0.5, "choices": 0.25}
+
+
+def test_a_broken_job_resumes_and_a_changed_question_is_explained_anew(explainer, sample, monkeypatch):
+    questions = sample["test"][:3]
+    expected = [explainer.explain(q.text, q.choices) for q in questions]
+    explainer.explain_all(questions[:2])
+    asked, explain = [], explainer.explain
+    monkeypatch.setattr(explainer, "explain", lambda *a, **k: asked.append(a[1]) or explain(*a, **k))
+    assert explainer.explain_all(questions) == expected
+    explainer.explain_all([changed := replace(questions[0], choices=questions[0].choices[::-1])])
+    assert asked == [questions[2].choices, changed.choices]
+
+
+def test_exported_answers_are_whole_and_hold_no_formulas(explainer, tmp_path):
+    questions = [
+        lx.Question("@1", "=HYPERLINK(1) cuts what?", ["+bread", "-air"], 0),
+        lx.Question("007", "Where do bees live?", ["hive", "car", "sea"]),
+    ]
+    write_answers(questions, explanations := explainer.explain_all(questions), tmp_path)
+    first, second = csv.DictReader((tmp_path / "predictions.csv").read_text().splitlines())
+    assert [first[name][:2] for name in ("id", "question", "p2")] == ["'@", "'=", ""]
+    assert first["predicted_text"] == "'" + questions[0].choices[explanations[0].answer]
+    assert first["right"] == str(explanations[0].answer == 0)
+    assert (second["id"], second["answer"], second["right"]) == ("007", "", "")
+    lines = map(json.loads, (tmp_path / "explanations.jsonl").read_text().splitlines())
+    stored = {line["id"]: lx.Explanation.from_dict(line["explanation"]) for line in lines}
+    assert stored == dict(zip(["@1", "007"], explanations, strict=True))
+
+
+@pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_TRIPLES"])
+def test_a_graph_past_a_limit_is_refused(graph_from, monkeypatch, limit):
+    monkeypatch.setattr(graph, limit, 1)
+    with pytest.raises(ValueError, match="Keep the part"):
+        graph_from((limit, "r", "b"), ("b", "r", "c"))
