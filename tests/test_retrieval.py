@@ -17,6 +17,7 @@ from lmexplainer.preparation import Preparation
 NAMES = [
     *("Vitamin B12", "Sjögren's syndrome", "COVID-19", "Москва", "糖尿病", "मधुमेह", "C++", "C", "WHO"),
     *("read book", "knife", "hot dog", "dog", "Kidneys", "the", "fall_asleep"),
+    *("sit quietly", "play ball", "write", "writ", "serve", "morn"),
 ]
 
 
@@ -31,7 +32,9 @@ def names_kg(graph_from):
         ("Is vitamin b12 low in SJÖGREN’S SYNDROME?", {"Vitamin B12", "Sjögren's syndrome"}),
         ("sjogren syndrome after Covid 19", {"Sjögren's syndrome", "COVID-19"}),
         ("Где москва? 什么是糖尿病的原因 मधुमेह", {"Москва", "糖尿病", "मधुमेह"}),
-        ("Who writes C++?", {"C++"}),
+        ("Who uses C++?", {"C++"}),
+        ("Sitting quietly, or playing ball", {"sit quietly", "play ball"}),
+        ("writing and serving all morning", {"write", "serve"}),
         ("What does the WHO say?", {"WHO"}),
         ("She was reading the books with knives", {"read book", "knife"}),
         ("One kidney, falling asleep", {"Kidneys", "fall_asleep"}),

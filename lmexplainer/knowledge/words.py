@@ -22,6 +22,13 @@ STOP_WORDS = frozenset(
     without would wouldn yet you your yours yourself""".split()  # noqa: SIM905
 )
 
+# For some common words, the dictionary gives an archaic or a rare base form.
+_MENDED_BASES = {
+    **{f"{base}e": base for base in ("develop", "grow", "mix", "play", "sing", "think")},
+    **{"gree": "greed", "preferr": "prefer", "shelve": "shelf", "travell": "travel"},
+}
+_ING_NOUNS = ("building", "ceiling", "clothing", "evening", "morning", "pudding", "wedding")
+
 # Scripts written without spaces are cut into characters; a phrase of them then matches like any other.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _WORD = regex.compile(rf"(?V1)[{_UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}]--[{_UNSPACED}]]+(?:[+#]+(?!\w))?")
@@ -42,7 +49,19 @@ def name_key(name: str) -> str:
 
 @lru_cache(maxsize=200_000)
 def lemma(word: str) -> str:
-    return simplemma.lemmatize(word, lang="en").casefold()
+    base = simplemma.lemmatize(word, lang="en").casefold()
+    if base != word:
+        return _MENDED_BASES.get(base, base)
+    # The dictionary leaves the "-ing" on a verb that can also be a noun, such as "sitting" or "buying".
+    match = regex.fullmatch(r"(\w*[aeiouy]\w*)ing", word)
+    if not match or word in _ING_NOUNS or word in STOP_WORDS:
+        return word
+    verb = match[1]
+    if regex.search(r"([^aeiouflsz])\1$", verb):
+        verb = verb[:-1]
+    elif regex.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]|.*(v|th)", verb):  # writing, serving, breathing
+        verb += "e"
+    return next((form for form in (verb, verb + "e") if simplemma.is_known(form, lang="en")), word)
 
 
 def base_words(text: str) -> list[str]:
