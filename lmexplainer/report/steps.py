@@ -53,7 +53,8 @@ def draw_element_graph(kg: KnowledgeGraph, graph: ElementGraph, shades: np.ndarr
 
     figure, axes = _canvas(height=max(2, 0.45 * np.bincount(column, minlength=1).max()))
     for head, _, tail in graph.edges:
-        bend = 0.25 if column[head] == column[tail] else 0
+        span = column[tail] - column[head]  # straight lines past a column would seem to stop at its boxes
+        bend = 0.25 if span == 0 else -0.035 * span * (abs(span) > 1) * np.sign(0.5 - y[[head, tail]].mean())
         line = {"arrowstyle": "-", "connectionstyle": f"arc3,rad={bend}", "color": LINE_COLOUR, "lw": 0.6}
         axes.annotate("", (x[head], y[head]), (x[tail], y[tail]), arrowprops=line, zorder=1)
     for node, concept in enumerate(graph.concepts):
@@ -65,10 +66,12 @@ def draw_element_graph(kg: KnowledgeGraph, graph: ElementGraph, shades: np.ndarr
     return figure
 
 
-def draw_bars(series: Mapping[str, Sequence[float]], names: Sequence[str]) -> Figure:
+def draw_bars(series: Mapping[str, Sequence[float]], names: Sequence[str], one_scale: bool = True) -> Figure:
     """A panel for each of `series`, with a bar for each of `names`."""
     figure, all_axes = panels(len(series), height=0.8 + 0.27 * len(names))
     for index, (axes, label) in enumerate(zip(np.atleast_1d(all_axes), series, strict=True)):
+        if one_scale and index:
+            axes.sharex(all_axes[0])
         axes.barh(range(len(names)), series[label])
         axes.set_yticks(range(len(names)), [] if index else names, parse_math=False)
         axes.set(xlabel=label, ylim=(max(len(names), 1) - 0.5, -0.5))
