@@ -36,6 +36,8 @@ class Hardware:
             reuse_freed_memory()
         if self.bf16:
             network.encoder.hold_frozen_weights_in_bf16()
+        if self.bf16 and self.device.type == "cpu":  # there, fused attention is the slower on short texts
+            network.encoder.transformer.set_attn_implementation("eager")
         return network.to(self.device)
 
     def autocast(self) -> torch.autocast:
