@@ -10,7 +10,7 @@ INSTALLED := .venv/installed
 NOTEBOOKS := $(sort $(wildcard notebooks/*.ipynb))
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint test-chat lab notebooks reproduce publish bench
+.PHONY: demo test lint test-chat test-bundled lab notebooks reproduce publish bench
 
 demo: $(INSTALLED)
 	@mkdir -p "$(OUTPUT)/demo"
@@ -32,6 +32,10 @@ lint: $(INSTALLED)
 test-chat: $(INSTALLED)
 	"$(BIN)/pip" install --quiet --constraint constraints.txt "transformers[serving]"
 	"$(BIN)/pytest" tests/test_chat.py -m chat_server
+
+# The bundled model itself. It downloads RoBERTa-large; KG is the graph that it was trained on.
+test-bundled: $(INSTALLED)
+	KG="$(KG)" "$(BIN)/pytest" tests/test_bundled.py -m large_model
 
 lab: $(INSTALLED)
 	"$(BIN)/jupyter" lab

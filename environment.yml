@@ -7,6 +7,7 @@ dependencies:
   - python>=3.11,<3.14
   - accelerate>=1.10,<2
   - filelock>=3.15
+  - huggingface_hub>=1,<3
   - ipykernel>=6.29
   - jupyterlab>=4.2,<5
   - matplotlib-base>=3.9,<4

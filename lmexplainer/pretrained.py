@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from huggingface_hub.utils import enable_progress_bars
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils import logging
 
@@ -45,6 +46,8 @@ def _loading(name: str) -> Iterator[None]:
     verbosity, had_bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
     logging.set_verbosity_error()
     logging.disable_progress_bar()
+    if had_bars:
+        enable_progress_bars()  # those of downloads, which the line above also turned off
     try:
         yield
     except OSError as error:

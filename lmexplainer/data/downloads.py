@@ -16,25 +16,26 @@ class Download:
     url: str
     sha256: str | None  # None where the address names a commit, which pins the contents
 
+    def find(self) -> Path | None:
+        """Where the file is, if this machine has it."""
+        return next((path for path in self._places() if path.exists()), None)
+
     def fetch(self) -> Path:
         """The file's path, after downloading it if need be."""
-        name = Path(self.folder, self.url.rsplit("/", 1)[1])
-        home = data_dir() / name
-        spare = cache_dir() / "downloads" / name  # for when the data folder is read-only
-        for path in (home, spare):
-            if path.exists():
-                if self.sha256 and file_sha256(path) != self.sha256:
-                    raise ValueError(
-                        f"{path} is cut off or altered: its SHA-256 is not {self.sha256}. "
-                        f"Delete it to have it downloaded, or replace it with {self.url}"
-                    )
-                return path
+        if path := self.find():
+            if self.sha256 and file_sha256(path) != self.sha256:
+                raise ValueError(
+                    f"{path} is cut off or altered: its SHA-256 is not {self.sha256}. "
+                    f"Delete it to have it downloaded, or replace it with {self.url}"
+                )
+            return path
 
+        home, spare = self._places()
         target = home if _is_writable(home.parent) else spare
-        with locked(target), progress(total=1, desc=name.name, unit="B", unit_scale=True) as bar:
+        with locked(target), progress(total=1, desc=target.name, unit="B", unit_scale=True) as bar:
             try:  # pooch gives the file its name only when it is whole and its checksum is right
                 downloader = pooch.HTTPDownloader(progressbar=bar, timeout=60, chunk_size=1 << 16)
-                pooch.retrieve(self.url, self.sha256, name.name, target.parent, downloader=downloader)
+                pooch.retrieve(self.url, self.sha256, target.name, target.parent, downloader=downloader)
             except (requests.RequestException, ValueError) as error:
                 cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
                 raise FileNotFoundError(
@@ -42,6 +43,11 @@ class Download:
                     "(LMEXPLAINER_DATA chooses that folder)."
                 ) from error
         return target
+
+    def _places(self) -> tuple[Path, Path]:
+        """In the data folder, and in the cache for when that is read-only."""
+        name = Path(self.folder, self.url.rsplit("/", 1)[1])
+        return data_dir() / name, cache_dir() / "downloads" / name
 
 
 def _is_writable(folder: Path) -> bool:

@@ -18,6 +18,7 @@ from ..training import record
 from ..training.batching import by_length, chunks
 from ..training.checkpoint import load_weights
 from ..training.record import Run
+from .bundled import BUNDLED, announce_downloads
 from .case import Case, Scorer
 from .evidence import RANKINGS, ChoiceEvidence, measure, word_effects
 from .explanation import Explanation, RejectedChoice
@@ -41,9 +42,13 @@ class Explainer:
         kg: str | PathLike[str] | KnowledgeGraph | None = None,
         device: str = "auto",
     ) -> "Explainer":
-        """Open the run at `path`, with the graph that it was trained on unless `kg` names another."""
+        """Open the run at `path` with its own graph, or with no path the bundled model with ConceptNet.
+
+        `kg` names another graph.
+        """
         if path is None:
-            raise FileNotFoundError("No model is bundled with this version. Give the `run.path` of lx.train.")
+            path, kg = BUNDLED, "conceptnet" if kg is None else kg
+            announce_downloads(with_conceptnet=kg == "conceptnet")
         run = Run.load(path)
         if run.record["method_version"] > METHOD_VERSION:
             raise ValueError(f"A newer lmexplainer trained {run.path}. Upgrade to open it.")

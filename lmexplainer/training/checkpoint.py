@@ -46,6 +46,14 @@ def load_weights(network: Network, path: Path) -> None:
         ) from error
 
 
+def copy_with_encoder_in_bf16(source: Path, target: Path) -> None:
+    """For shipping. The graph's side stays in fp32, since explanations measure small differences in it."""
+    weights = _load(source)[0]
+    _save(
+        {name: w.bfloat16() if name.startswith("encoder.") else w for name, w in weights.items()}, target, {}
+    )
+
+
 def save_checkpoint(network: Network, optimizer: RAdam, progress: Progress, path: Path) -> None:
     notes = {"progress": asdict(progress), "optimizer_steps": optimizer.steps}
     _save({**network.trained_weights(), **optimizer.moments()}, path, notes)
