@@ -34,7 +34,10 @@ def tokenize(tokenizer: Any, prompts: Sequence[tuple[str, Sequence[str]]]) -> li
     """An overlong question loses its beginning, since what is asked tends to come last."""
 
     def encode(texts: list[str]) -> list[list[int]]:
-        return tokenizer(texts, add_special_tokens=False, verbose=False)["input_ids"]
+        distinct = list(dict.fromkeys(texts))  # a benchmark's choices repeat many times over
+        encoded = tokenizer(distinct, add_special_tokens=False, return_attention_mask=False, verbose=False)
+        ids_of = dict(zip(distinct, encoded["input_ids"], strict=True))
+        return [ids_of[text] for text in texts]
 
     opening = tokenizer.bos_token_id if tokenizer.cls_token_id is None else tokenizer.cls_token_id
     separator = tokenizer.eos_token_id if tokenizer.sep_token_id is None else tokenizer.sep_token_id
