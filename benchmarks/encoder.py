@@ -27,7 +27,10 @@ def run(kg: str) -> Figures:
     config, questions = preparation.config, some_questions(8500)
     trainer = Trainer(preparation.new_network().train(), preparation.collator, config)
     trainer.optimizer.steps = dict.fromkeys(trainer.optimizer.steps, 100)  # past RAdam's first five steps
-    baseline = AutoModelForMultipleChoice.from_pretrained(config.encoder).train()
+    attention = trainer.network.encoder.transformer.config._attn_implementation  # the faster kernel here
+    baseline = AutoModelForMultipleChoice.from_pretrained(
+        config.encoder, attn_implementation=attention
+    ).train()
     optimizer = torch.optim.AdamW(baseline.parameters(), 1e-5, fused=True)
 
     def our_step(indices: list[int]) -> None:

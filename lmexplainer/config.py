@@ -36,6 +36,7 @@ class Config:
     encoder: str = ROBERTA_BASE
     encoding: str = "one_pass"
     open_mask: bool = True  # in one pass, question tokens also see the choices
+    answer_cue: str = ""  # text between the question and a choice; empty is the encoder's separator
     lora_rank: int = 0  # 0 tunes the weights themselves
     tuned_layers: int = 0  # counted from the top; 0 tunes all
     tune_embeddings: bool = False
@@ -48,6 +49,7 @@ class Config:
     dropout: float = 0.0
     text_in_graph: bool = False  # the context node also starts from the language model's vector
     graph_loss: float = 1.0  # weight of a second loss, on the graph's own prediction
+    text_loss: float = 0.0  # weight of a third, on the language model's own prediction
 
     # Training (section 5.3)
     epochs: int = 2
@@ -156,7 +158,13 @@ _PROFILES: dict[str, dict[str, Any]] = {
 
 # (profile, setting, value): what else changes with that value.
 _SPECIAL_CASES: dict[tuple[str, str, str], dict[str, Any]] = {
-    ("cpu", "encoder", ROBERTA_LARGE): {"lora_rank": 8, "tuned_layers": 16, "encoder_lr": 5e-4},
+    ("cpu", "encoder", ROBERTA_LARGE): {
+        "lora_rank": 8,
+        "tuned_layers": 16,
+        "encoder_lr": 6e-4,
+        "answer_cue": "Answer:",  # after a separator, RoBERTa-large barely relates a choice to its question
+        "text_loss": 1.0,
+    },
     ("paper", "dataset", "obqa"): {"epochs": 100, "patience": 50},
 }
 

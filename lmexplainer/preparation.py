@@ -11,7 +11,7 @@ from .knowledge.retrieval import Retriever
 from .model.batch import Collator, Example
 from .model.graph_batch import GraphTables
 from .model.network import Network
-from .model.text_batch import tokenize
+from .model.text_batch import Tokens, tokenize
 from .pretrained import load_tokenizer, load_transformer
 
 
@@ -34,18 +34,19 @@ class Preparation:
             tables = GraphTables(vectors, indices[kg.relation], flips[kg.relation], len(self.relations))
         self.collator = Collator(config.encoding, tables)
 
+    def tokens(self, prompts: Sequence[tuple[str, Sequence[str]]]) -> list[Tokens]:
+        return tokenize(self.tokenizer, prompts, self.config.answer_cue)
+
     def example(self, question: Question) -> Example:
         graphs = self.retriever.retrieve(question.text, question.choices) if self.retriever else []
-        return Example(
-            tokenize(self.tokenizer, [(question.text, question.choices)])[0], graphs, question.answer
-        )
+        return Example(self.tokens([(question.text, question.choices)])[0], graphs, question.answer)
 
     def examples(self, questions: Sequence[Question]) -> list[Example]:
         """`example` for a whole split, with the element-graphs cached."""
         prompts = [(question.text, question.choices) for question in questions]
         graphs = self.retriever.retrieve_cached(prompts) if self.retriever else [[] for _ in prompts]
         answers = [question.answer for question in questions]
-        return list(map(Example, tokenize(self.tokenizer, prompts), graphs, answers))
+        return list(map(Example, self.tokens(prompts), graphs, answers))
 
     def new_network(self) -> Network:
         vector_dim = self.retriever.encoder.dim if self.retriever else 0

@@ -93,6 +93,19 @@ def test_no_itp_reads_nodes_but_not_edges(build, model, reads):
     assert [not torch.equal(network(whole), network(whole._replace(graphs=g))) for g in altered] == reads
 
 
+def test_the_text_loss_teaches_the_language_model_and_not_the_graph(build):
+    def gradients(text_loss):
+        network, batch = build(text_loss=text_loss)
+        objective, answer_loss = network.loss(batch(QUESTIONS))
+        objective.backward()
+        return answer_loss, {name: weight.grad for name, weight in network.trained_weights().items()}
+
+    (plain_loss, plain), (loss, with_it) = gradients(0), gradients(1)
+    changed = {name.split(".")[0] for name in plain if not torch.allclose(plain[name], with_it[name])}
+    assert changed == {"encoder", "head"}
+    assert loss == plain_loss
+
+
 def test_radam_equals_torchs(build):
     ours, batch = build(beta2=0.9, weight_decay=0.1)
     config, questions, theirs = ours.config, batch(QUESTIONS), copy.deepcopy(ours)
@@ -122,9 +135,16 @@ def test_special_tokens_in_a_question_stay_text(tiny_encoders):
     assert not set(tokens.question[1:-1] + tokens.choices[0][:-1]) & set(tokenizer.all_special_ids)
 
 
+def test_the_cue_joins_question_and_choice_into_one_text(build, tiny_encoders):
+    _, batch = build("roberta", model="lm_only", encoding="per_choice", answer_cue="Answer:")
+    ids = batch([Question("", "What barks?", ["dog", "cat"])]).text.ids
+    assert ids[0].tolist() == load_tokenizer(tiny_encoders["roberta"])("What barks? Answer: dog")["input_ids"]
+
+
+@pytest.mark.parametrize("cue", ["", "The answer is:"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_long_question_is_cut_and_its_choices_are_not(build, kind):
-    network, batch = build(kind, model="lm_only")
+def test_a_long_question_is_cut_and_its_choices_are_not(build, kind, cue):
+    network, batch = build(kind, model="lm_only", answer_cue=cue)
     with pytest.warns(UserWarning, match="fit the encoder"):
         long = batch([Question("", "word " * 900, ["dog", "cat"])])
     assert long.text.positions.max() == 511

@@ -1,7 +1,5 @@
 """Measure what each concept did to each choice, and pick the reason-elements."""
 
-from typing import Any
-
 import numpy as np
 import regex
 from torch import Tensor
@@ -10,7 +8,7 @@ from ..data.questions import Question
 from ..element_graph import QUESTION
 from ..knowledge.graph import KnowledgeGraph
 from ..knowledge.words import STOP_WORDS, base_words
-from ..model.text_batch import tokenize
+from ..preparation import Preparation
 from .case import Case, log_odds
 from .explanation import ReasonElement, RejectedChoice
 from .paths import Paths
@@ -79,7 +77,9 @@ def measure(case: Case, evidence: list[ChoiceEvidence]) -> None:
         one.effect[nodes] = effects[np.searchsorted(concepts, one.graph.concepts[nodes]), one.choice]
 
 
-def word_effects(case: Case, question: Question, tokenizer: Any, top: int) -> list[tuple[str, float]]:
+def word_effects(
+    case: Case, question: Question, preparation: Preparation, top: int
+) -> list[tuple[str, float]]:
     """Occlusion, with the graphs emptied: the fall in the answer's log-odds when a word is left out."""
     pieces = regex.split(r"(\s*\w+(?:['’-]\w+)*)", question.text)  # the odd ones are words
     found = dict.fromkeys(piece.strip() for piece in pieces[1::2])
@@ -92,7 +92,7 @@ def word_effects(case: Case, question: Question, tokenizer: Any, top: int) -> li
 
     whole, effects = answer_log_odds(case.text), []
     for start in range(0, len(words), 16):
-        tokens = tokenize(tokenizer, [(text, question.choices) for text in texts[start : start + 16]])
+        tokens = preparation.tokens([(text, question.choices) for text in texts[start : start + 16]])
         effects += [whole - answer_log_odds(text) for text in case.scorer.encode(tokens).chunk(len(tokens))]
     ranked = sorted(zip(words, effects, strict=True), key=lambda pair: -pair[1])
     return [(word, effect) for word, effect in ranked[:top] if effect >= NIL_EFFECT]

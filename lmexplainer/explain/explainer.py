@@ -111,9 +111,7 @@ class Explainer:
             ranking=ranking,
             reason_elements=elements,
             rejected=rejected,
-            word_effects=word_effects(case, question, self._preparation.tokenizer, top)
-            if decided_alone
-            else [],
+            word_effects=word_effects(case, question, self._preparation, top) if decided_alone else [],
         )
         explanation = narrate(explanation)
         return narrator(explanation) if narrator else explanation

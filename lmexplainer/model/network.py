@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, pad
 
 from ..config import Config
 from .batch import Batch
@@ -69,11 +69,14 @@ class Network(nn.Module):
         with torch.set_grad_enabled(tune_encoder):
             text = self.encoder(batch.text)
         scores = self.score(text, batch.graphs)
-        answer_loss = cross_entropy(_by_question(scores.logits, batch), batch.answers, reduction="sum")
-        if scores.graph_logits is None:
-            return answer_loss, answer_loss.detach()
-        graph_loss = cross_entropy(_by_question(scores.graph_logits, batch), batch.answers, reduction="sum")
-        return answer_loss + self.config.graph_loss * graph_loss, answer_loss.detach()
+        objective = answer_loss = _cross_entropy(scores.logits, batch)
+        # Whichever half learns first leaves the other little to learn from, so each may also answer alone.
+        if scores.graph_logits is not None:
+            objective = objective + self.config.graph_loss * _cross_entropy(scores.graph_logits, batch)
+        if self.reader is not None and self.config.text_loss:
+            text_logits = self.head(pad(text, (0, self.reader.dim)))  # zeros in place of H^itp
+            objective = objective + self.config.text_loss * _cross_entropy(text_logits, batch)
+        return objective, answer_loss.detach()
 
     def trained_weights(self) -> dict[str, Tensor]:
         """All that a run must store. The frozen weights come from the pretrained encoder."""
@@ -86,6 +89,10 @@ class Network(nn.Module):
             raise ValueError("the weights do not fit the run's settings")
         for name, weight in weights.items():
             weight.copy_(stored[name])
+
+
+def _cross_entropy(logits: Tensor, batch: Batch) -> Tensor:
+    return cross_entropy(_by_question(logits, batch), batch.answers, reduction="sum")
 
 
 def _by_question(logits: Tensor, batch: Batch) -> Tensor:

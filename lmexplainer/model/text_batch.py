@@ -14,7 +14,7 @@ _MAX_POSITIONS = 512
 
 
 class Tokens(NamedTuple):
-    question: list[int]  # with the opening token and a separator
+    question: list[int]  # with the opening token, and a separator or the cue
     choices: list[list[int]]  # each with a separator
 
     @property
@@ -30,8 +30,8 @@ class TextBatch(NamedTuple):
     slots: Tensor  # [choices]: the rows of `pooling` that are real choices
 
 
-def tokenize(tokenizer: Any, prompts: Sequence[tuple[str, Sequence[str]]]) -> list[Tokens]:
-    """An overlong question loses its beginning, since what is asked tends to come last."""
+def tokenize(tokenizer: Any, prompts: Sequence[tuple[str, Sequence[str]]], cue: str = "") -> list[Tokens]:
+    """A question ends in `cue`, or else a separator. If overlong it loses its beginning, not what it asks."""
 
     def encode(texts: list[str]) -> list[list[int]]:
         distinct = list(dict.fromkeys(texts))  # a benchmark's choices repeat many times over
@@ -43,16 +43,17 @@ def tokenize(tokenizer: Any, prompts: Sequence[tuple[str, Sequence[str]]]) -> li
     separator = tokenizer.eos_token_id if tokenizer.sep_token_id is None else tokenizer.sep_token_id
     limit = min(tokenizer.model_max_length, _MAX_POSITIONS)
     # Byte-pair vocabularies know a word in mid-sentence by the space before it.
+    closing = encode([" " + cue.strip()])[0] if cue.strip() else [separator]
     all_choices = iter(encode([" " + choice.strip() for _, choices in prompts for choice in choices]))
     tokens = []
     for (text, choices), question in zip(prompts, encode([text.strip() for text, _ in prompts]), strict=True):
         choice_ids = [[*ids, separator] for ids in islice(all_choices, len(choices))]
-        room = limit - 2 - max(map(len, choice_ids))
+        room = limit - 1 - len(closing) - max(map(len, choice_ids))
         if room < 1:
             raise ValueError(f"A choice of {text[:40]!r} fills the encoder's {limit} tokens. Shorten it.")
         if len(question) > room:
             warnings.warn(f"Only the last {room} tokens of {text[:40]!r} fit the encoder.", stacklevel=2)
-        tokens.append(Tokens([opening, *question[-room:], separator], choice_ids))
+        tokens.append(Tokens([opening, *question[-room:], *closing], choice_ids))
     return tokens
 
 

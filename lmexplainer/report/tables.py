@@ -102,9 +102,11 @@ def _setting(run: Run) -> str:
     config, graph = run.config, run.record["graph"]
     parts = [f"{config.profile} profile", f"{config.epochs} epochs", config.encoding.replace("_", " ")]
     parts += ["LoRA"] if config.lora_rank else []
+    parts += ["answer cue"] if config.answer_cue else []
     if graph:
         parts.append(f"{graph['name']} ({graph['edges']:,} triples)")
         parts += ["extra graph loss"] if config.graph_loss else []
+        parts += ["extra text loss"] if config.text_loss else []
         parts += [] if config.text_in_graph else ["no text vector in the graph"]
     return ", ".join(parts)
 
