@@ -122,6 +122,8 @@ def test_nothing_is_sent_unless_this_narrator_is_chosen(server, explainer, monke
         ("Since Glasses are worn, reading is the most likely answer, and not meditate.", []),
         ("Since glasses are worn, the answer is not meditate but reading.", []),
         ("The model did not choose meditate, since glasses suggest reading.", []),
+        ("The answer isn't meditate but reading, given glasses. It would never choose meditate.", []),
+        ("It doesn’t choose meditate, since glasses suggest reading.", []),
         ("It is reading, since sunglasses.", ["none"]),
         ("Glasses suggest reading. Still, the correct answer is B) meditate", ["“meditate”"]),
         ("Glasses help with reading, but falling asleep is the most likely.", ["“fall asleep”"]),

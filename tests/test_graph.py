@@ -42,6 +42,16 @@ def dump_row(relation, head, tail, weight=1.0):
         (CLEAN.split("\n", 1)[1], "graph.csv"),
         (CLEAN.replace("head,relation,tail", "from,type,to"), "graph.csv"),
         ("source," + CLEAN.replace("\nn", "\na book,n"), "graph.csv"),
+        ("source," + CLEAN.replace("\nn", "\na book,n").replace("head", "subject"), "graph.csv"),
+        (
+            "Type,"
+            + CLEAN.replace("\nn", "\nDirected,n").replace("head,relation,tail", "Source,Label,Target"),
+            "g",
+        ),
+        (CLEAN.replace("head,relation,tail", "Entity 1,Relationship,Entity 2"), "graph.csv"),
+        (CLEAN.replace("head,relation,tail", "h,r,t"), "graph.csv"),
+        (CLEAN + CLEAN, "graph.csv"),
+        ("".join('"' + line.replace(",", '"\t"') + '"\n' for line in CLEAN.splitlines()), "graph.tsv"),
         (CLEAN + "null,treats,007,0.1\nnan,treats,nan,1\n", "graph.csv"),
         (
             "relation,tail,head,weight,note\ntreats,007,null,.5,x\n"
@@ -74,6 +84,16 @@ def test_the_same_facts_make_the_same_graph_however_they_are_saved(tmp_path, con
 def test_a_bad_graph_file_gets_its_place_and_cause(tmp_path, contents, message):
     with pytest.raises(ValueError, match=f"graph.csv.*{message}"):
         load(tmp_path, contents)
+
+
+def test_quotes_between_tabs_are_kept_unless_they_enclose_a_cell(tmp_path):
+    kg = load(tmp_path, '"5"" nail"\ttype\t"x" ray\n12" record\ttype\tdisc\n', "graph.tsv")
+    assert triples(kg) == {('5" nail', "type", '"x" ray'), ('12" record', "type", "disc")}
+
+
+def test_a_spreadsheet_is_told_to_become_csv(tmp_path):
+    with pytest.raises(ValueError, match="as CSV"):
+        load(tmp_path, b"PK\xff", "graph.xlsx")
 
 
 def test_a_missing_file_is_no_reason_to_use_another_graph():

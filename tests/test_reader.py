@@ -1,6 +1,7 @@
 import csv
 import json
 import random
+from datetime import date
 
 import pandas as pd
 import pytest
@@ -85,6 +86,28 @@ def test_a_table_reads_alike_however_it_was_saved(tmp_path, name, delimiter, top
     assert read_questions(save_table(tmp_path / name, [*top, first, [""] * 6, second], delimiter)) == CLEAN
 
 
+@pytest.mark.parametrize(
+    ("name", "contents"),
+    [
+        ("q.csv", "Question #,Question Text,A,B,n,Right answer\n7,Which is up?,root,stem,12,B\n"),
+        ("q.csv", "question,choices,answer\nWhich is up?,\"['root', 'stem']\",B\n"),
+        ("q.csv", "question,A,B,answerKey,answer\nWhich is up?,root,stem,,B\n"),
+        ("q.csv", "Which is up?,root,stem,,,B\n"),
+        ("q.tsv", 'question\toptions\tans\nWhich is up?\t["root", "stem", "", ""]\tB\n'),
+        ("q.json", '{"data": [{"question": "Which is up?", "choices": ["root", "stem"], "answer": "B"}]}'),
+    ],
+)
+def test_other_columns_and_choices_like_headings_change_nothing(tmp_path, name, contents):
+    (path := tmp_path / name).write_text(contents)
+    assert read_questions(path) == [Question("1", "Which is up?", ["root", "stem"], 1)]
+
+
+def test_the_header_decides_the_separator(tmp_path):
+    code = "What does it print?" + "\n\t\tf(x);g(x);" * 5
+    path = save_table(tmp_path / "q.csv", [["question", "A", "B"], [code, "x", "y"]])
+    assert read_questions(path)[0].text == code
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_any_text_survives_a_table(tmp_path, seed):
     generator = random.Random(seed)
@@ -117,6 +140,8 @@ def with_answers(*answers, choices=("x", "y", "z")):
         (pd.DataFrame(with_answers(0, None, 2)), None, [0, None, 2]),
         (with_answers("(b)", "C.", ""), None, [1, 2, None]),
         (with_answers("Y"), None, [1]),
+        (with_answers(-1, -1), None, [None, None]),
+        (with_answers(-1, choices=["1", "-1"]), None, [1]),
         (with_answers("A", "O", choices=["B", "O", "A"]), None, [2, 1]),
         (with_answers(3, choices=["3", "5", "7"]), "text", [0]),
         ([{"question": "Which?", "options": {"1": "2", "2": "1"}, "answer": 1}], None, [0]),
@@ -203,6 +228,14 @@ def test_a_sheets_number_is_read_only_if_it_shows_as_it_is_stored(tmp_path):
     book.save(path)
     with pytest.raises(ValueError, match=r"cell C2: .*as text"):
         read_questions(path)
+
+
+def test_a_sheets_formula_with_no_value_is_refused_and_its_other_columns_are_not_read(tmp_path):
+    header, today = ["question", "A", "B", "C", "added"], date(2020, 1, 2)
+    path = save_table(tmp_path / "q.xlsx", [header, ["Which?", "x", "y", "z", today]])
+    assert read_questions(path)[0].choices == ["x", "y", "z"]
+    with pytest.raises(ValueError, match="cell D2: it holds =A1"):
+        read_questions(save_table(path, [header, ["Which?", "x", "y", "=A1", today]]))
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 
+DELIMITERS = "\t;,"
+
 
 def delimiter_of(lines: Sequence[str]) -> str:
     """The first of tab, semicolon and comma to cut the most lines into three cells or more."""
-    return max("\t;,", key=lambda mark: sum(line.count(mark) >= 2 for line in lines))
+    return max(DELIMITERS, key=lambda mark: sum(line.count(mark) >= 2 for line in lines))
 
 
 def inert(cell: str) -> str:

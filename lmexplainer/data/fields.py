@@ -1,9 +1,11 @@
 """Find the id, the text, the choices and the answer in one row, whatever its source calls them."""
 
+import ast
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -18,7 +20,7 @@ _TEXT = ("question", "questionstem", "stem", "questiontext", "prompt", "query", 
 _CHOICES = ("choices", "options")
 _ANSWER = (
     *("answerkey", "answeridx", "answerindex", "answer", "correctanswer", "correctchoice", "correctoption"),
-    *("correct", "label", "gold", "target", "solution", "key", "cop"),
+    *("correctanswers", "rightanswer", "ans", "correct", "label", "gold", "target", "solution", "key", "cop"),
 )
 CHOICE_COLUMN = re.compile(r"(choices?|options?|opt?|answers?|ans|endings?|)([a-z]|\d+)")
 
@@ -31,11 +33,23 @@ class Fields(NamedTuple):
 
 @lru_cache(maxsize=1000)
 def field_name(name: Any) -> str:
-    """One spelling for `Answer key`, `answer_key` and `answerKey`."""
-    return re.sub(r"[\W_]", "", str(name)).casefold()
+    """One spelling for `Answer key`, `answer_key` and `answerKey`. `Question #` is not `Question`."""
+    return re.sub(r"[^\w#]|_", "", str(name)).casefold().lstrip("#")
 
 
-def is_header(cells: Iterable[Any]) -> bool:
+def is_field(name: Any) -> bool:
+    """Whether a column of this name is ever read."""
+    name = field_name(name)
+    return name in (*_ID, *_TEXT, *_CHOICES, *_ANSWER) or bool(CHOICE_COLUMN.fullmatch(name))
+
+
+def is_mmlu_row(cells: Sequence[Any]) -> bool:
+    return len(cells) > 5 and field_name(cells[5]) in ("a", "b", "c", "d")
+
+
+def is_header(cells: Sequence[Any]) -> bool:
+    if is_mmlu_row(cells) and len(str(cells[0]).split()) > 2:  # a question, though "stem" be a choice
+        return False
     names = set(map(field_name, cells))
     has_choices = not names.isdisjoint(_CHOICES) or any(map(CHOICE_COLUMN.fullmatch, names))
     return has_choices and not names.isdisjoint(_TEXT)
@@ -48,7 +62,10 @@ def read_fields(written: Mapping[Any, Any], default_id: str) -> Fields:
         row |= {field_name(name): value for name, value in text.items()}
         text = _first(text, _TEXT)
     if text is None:
-        raise ValueError("'question' is missing. Give each row its text under that name.")
+        raise ValueError(
+            "'question' is missing. Give each row its text under that name. "
+            "pandas writes JSON by rows with orient='records'."
+        )
     listed = _first(row, _CHOICES)
     labels, choices = _from_columns(row) if listed is None else _from_list(listed)
     while choices and not as_text(choices[-1]):  # a table has as many columns as its longest question needs
@@ -59,7 +76,8 @@ def read_fields(written: Mapping[Any, Any], default_id: str) -> Fields:
         choices=[as_text(choice) for choice in choices],
         labels=[as_text(label).strip() for label in labels[: len(choices)]],
     )
-    answer = _first(row, _ANSWER)
+    # Joined datasets have a column of answers for each source, and every row fills one.
+    answer = next((row[name] for name in _ANSWER if as_text(row.get(name)).strip()), None)
     if isinstance(answer, float) and answer.is_integer():  # a column of indices with gaps becomes floats
         answer = int(answer)
     return Fields(question, as_text(answer).strip(), has_labels=bool(labels))
@@ -80,12 +98,7 @@ def _first(row: Mapping[str, Any], names: Iterable[str]) -> Any:
 def _from_list(listed: Any) -> tuple[list[Any], list[Any]]:
     """Labels, if there are any, and choices."""
     if isinstance(listed, str):  # in one cell of a table
-        try:
-            listed = json.loads(listed)
-        except ValueError:
-            raise ValueError(
-                f'Cannot split the choices {listed!r:.60}. Write ["a", "b"], or give each a column.'
-            ) from None
+        listed = _parse_cell(listed)
     if isinstance(listed, Mapping):
         if "text" in listed:  # Hugging Face's two lists
             return list(listed.get("label", [])), list(listed["text"])
@@ -97,6 +110,14 @@ def _from_list(listed: Any) -> tuple[list[Any], list[Any]]:
     return [], list(listed)
 
 
+def _parse_cell(cell: str) -> Any:
+    """JSON, or a list as Python prints it, which is what pandas writes."""
+    for parse in (json.loads, ast.literal_eval):
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
+            return parse(cell)
+    raise ValueError(f'Cannot split the choices {cell!r:.60}. Write ["a", "b"], or give each a column.')
+
+
 def _from_columns(row: Mapping[str, Any]) -> tuple[list[Any], list[Any]]:
     """Letters label their columns. Numbers do not: beside choice1 and choice2, answers are often 0 and 1."""
     families: dict[tuple[str, bool], dict[int, Any]] = defaultdict(dict)
@@ -106,7 +127,9 @@ def _from_columns(row: Mapping[str, Any]) -> tuple[list[Any], list[Any]]:
             families[prefix, mark.isalpha()][ord(mark) - ord("a") if mark.isalpha() else int(mark)] = value
     if not families:
         raise ValueError("'choices' is missing. Give a list under that name, or columns A, B, C, ...")
-    (_, is_lettered), columns = max(families.items(), key=lambda family: len(family[1]))
+    (prefix, is_lettered), columns = max(families.items(), key=lambda family: len(family[1]))
+    if not prefix:  # beside A to D, a column "n" is no choice
+        columns = {place: value for place, value in columns.items() if place <= len(columns) + 2}
     first = 0 if is_lettered or 0 in columns else 1
     if sorted(columns) != list(range(first, first + len(columns))):
         raise ValueError("The choices' columns have a gap. Name them A, B, C, ... or 1, 2, 3, ...")

@@ -1,4 +1,4 @@
-"""`read_questions`: from rows to questions. docs/data.md lists the forms that it takes."""
+"""`read_questions`: from rows to questions. docs/formats.md lists the forms that it takes."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -66,6 +66,8 @@ def _fields_by_place(rows: Iterable[Row]) -> dict[str, Fields]:
 
 def _answer_indices(answered: Mapping[str, Fields], asked_for: str | None) -> dict[str, int]:
     """Read every answer in the one way that fits them all. If two ways fit and disagree, ask."""
+    if all(one.answer == "-1" and "-1" not in one.question.choices for one in answered.values()):
+        return {}  # Hugging Face's mark for a split whose answers are withheld
     readings, fitting = {}, {}
     for name in [asked_for] if asked_for else _READINGS:
         readings[name] = read = {place: _READINGS[name](one) for place, one in answered.items()}

@@ -13,8 +13,8 @@ from zipfile import BadZipFile
 import pyarrow as pa
 import pyarrow.parquet
 
-from .delimited import delimiter_of
-from .fields import CHOICE_COLUMN, field_name, is_header
+from .delimited import DELIMITERS, delimiter_of
+from .fields import CHOICE_COLUMN, field_name, is_field, is_header, is_mmlu_row
 
 Row = tuple[str, Any]  # such as "line 3", and what is there
 _MMLU_COLUMNS = ["question", "A", "B", "C", "D", "answer"]
@@ -53,12 +53,16 @@ def json_rows(text: str) -> Iterator[Row]:
         except json.JSONDecodeError as error:
             place = error.lineno if found.group() == "[" else line
             raise ValueError(f"line {place}: not valid JSON ({error.msg}). Mend or remove it.") from None
+        if line == 1 and isinstance(value, dict) and not any(map(is_field, value)):
+            value = value.get("data", value.get("questions", value))  # a list in a wrapper
         yield from numbered(value) if line == 1 and isinstance(value, list) else [(f"line {line}", value)]
         line += text.count("\n", found.start(), position)
 
 
 def _delimited_cells(text: str) -> Iterator[tuple[str, list[str]]]:
-    delimiter = delimiter_of(text.split("\n", 50)[:50])
+    lines = text.split("\n", 50)[:50]
+    in_header = (mark for line in lines[:20] for mark in DELIMITERS if is_header(line.split(mark)))
+    delimiter = next(in_header, None) or delimiter_of(lines)
     reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True), 1
     try:
         for cells in reader:
@@ -76,23 +80,33 @@ def _sheet_cells(path: Path) -> Iterator[tuple[str, list[str]]]:
     def text(cell: Any) -> str:
         # A sheet stores 1.50 as 1.5, 50% as 0.5 and 1/2 as a date, and what was typed is gone.
         is_reformatted = cell.data_type in ("n", "d") and cell.number_format not in ("General", "@", "0")
-        if cell.data_type == "e" or (cell.value is not None and is_reformatted):
+        # pandas stores the text "=A1" as a formula, which has no value.
+        written = as_written[cell.parent.title][cell.coordinate].value
+        is_lost = cell.value is None and cell.data_type == "n" and written is not None
+        if cell.data_type == "e" or is_lost or (cell.value is not None and is_reformatted):
             raise ValueError(
-                f"cell {cell.coordinate}: it holds {cell.value}, as a date, an error or a formatted number. "
+                f"cell {cell.coordinate}: it holds {written}, as a date, a formula or a formatted number. "
                 "Format the cell as text and type it again."
             )
         return "" if cell.value is None else str(cell.value)
 
     try:
         sheets = [sheet for sheet in load_workbook(path, data_only=True) if any(map(any, sheet.values))]
+        as_written = load_workbook(path)
     except (BadZipFile, KeyError, ParseError) as error:
         raise ValueError(f"not a whole .xlsx file ({error}). Save it again.") from error
     if len(sheets) > 1:
         sheets = [sheet for sheet in sheets if any(map(is_header, sheet.iter_rows(1, 20, values_only=True)))]
         if len(sheets) != 1:
             raise ValueError(f"{len(sheets)} of its sheets have a header of questions. Save one sheet alone.")
-    for number, cells in enumerate((row for sheet in sheets for row in sheet.rows), 1):
-        yield f"row {number}", [text(cell) for cell in cells]
+    for sheet in sheets:
+        header = next(filter(is_header, sheet.iter_rows(1, 20, values_only=True)), ())
+        ignored = {column for column, name in enumerate(header, 1) if name and not is_field(name)}
+        for number, cells in enumerate(sheet.rows, 1):
+            yield (
+                f"row {number}",
+                [str(cell.value or "") if cell.column in ignored else text(cell) for cell in cells],
+            )
 
 
 def _under_header(table: list[tuple[str, list[str]]]) -> Iterator[Row]:
@@ -124,8 +138,7 @@ def _as_mmlu(table: list[tuple[str, list[str]]]) -> tuple[list[str], list[tuple[
     """MMLU has no header. Its first row must be a question, four choices and a letter."""
     start = next((index for index, (_, cells) in enumerate(table) if any(cells[1:])), 0)
     place, cells = table[start]
-    has_letter = len(cells) > 5 and field_name(cells[5]) in ("a", "b", "c", "d")
     has_sentences = any(" " in cells[0] for _, cells in table[start:])  # a column of ids has none
-    if not (has_letter and has_sentences):
+    if not (is_mmlu_row(cells) and has_sentences):
         raise ValueError(f"{place}: expected a header, such as {','.join(_MMLU_COLUMNS)}. Add or rename it.")
     return _MMLU_COLUMNS, table[start:]

@@ -142,7 +142,8 @@ def _json(value: object) -> str:
 
 def check_text(why: str, e: Explanation, narrator: str) -> Narration:
     """Match base forms of words. This catches plain cases, and cannot judge an argument."""
-    sentences = [_spaced(sentence) for sentence in regex.split(r"[.!?;\n]+", why)]
+    plain = regex.sub(r"(?i)n['’]t\b|\b(?:never|cannot)\b", " not", why)
+    sentences = [_spaced(sentence) for sentence in regex.split(r"[.!?;\n]+", plain)]
     text = _spaced(why)
     cited = [one.concept for one in e.reason_elements if _spaced(one.concept) in text]
     answer = _spaced(e.choices[e.answer])

@@ -38,7 +38,7 @@ class Paths:
         return sorted({node for route in self.routes for node in route})
 
     def through(self, node: int, scores: np.ndarray) -> Path:
-        """The shortest path through `node`; among those the least vague, then the highest in `scores`."""
+        """A path through `node`: by the fewest other question concepts, then short, precise, high-scoring."""
 
         def cost(route: Route) -> tuple[int, int, int, float]:
             detours = sum(self._types[other] == QUESTION for other in route[1:])

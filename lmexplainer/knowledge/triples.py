@@ -13,20 +13,25 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from ..data.delimited import delimiter_of
+from ..data.fields import field_name
 from ..storage import progress
 from .relations import GROUP_OF
 
 COLUMNS = ["head", "relation", "tail", "weight"]
-_OTHER_NAMES = {
-    **dict.fromkeys(("subject", "source", "start", "from", "entity1", "node1"), "head"),
-    **dict.fromkeys(("predicate", "rel", "type", "label", "edge"), "relation"),
-    **dict.fromkeys(("object", "target", "end", "to", "entity2", "node2"), "tail"),
+# In order of preference: beside "subject", "source" is a provenance, and Gephi's "Type" only says "Directed".
+_HEADINGS = {
+    "head": "head subject headentity entity1 node1 h source start from",
+    "relation": "relation predicate relationship relationtype rel r edge edgetype label type",
+    "tail": "tail object tailentity entity2 node2 t target end to",
+    "weight": "weight",
 }
 _REMEDY = "Each row needs a head, a relation and a tail, and may have a weight; name them in a header row."
 
 
 def read_triples(path: Path) -> pa.Table:
     """Read ConceptNet's official dump, delimited text (gzipped or not), or a run's Parquet copy."""
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise ValueError(f"{path} is a spreadsheet. Save the graph as CSV.")
     try:
         if path.suffix == ".parquet":
             return pa.parquet.read_table(path, columns=COLUMNS)
@@ -84,7 +89,8 @@ def _read_delimited(path: Path, opening: bytes) -> pa.Table:
     cells = {n: next(csv.reader([line], delimiter=delimiter, quoting=quoting)) for n, line in filled}
     headers = {n: _column_names(row) for n, row in cells.items()}
     header_line = next((n for n, names in headers.items() if set(COLUMNS[:3]) <= set(names)), None)
-    if header_line is None and "relation" in headers[filled[0][0]]:
+    # "aspirin,type,drug" is a triple if later rows have that relation too.
+    if header_line is None and [n for n in headers if "relation" in headers[n]] == [filled[0][0]]:
         raise ValueError(f"{path}, line {filled[0][0] + 1}: this header lacks a head or a tail. {_REMEDY}")
     names = COLUMNS if header_line is None else headers[header_line]
     width = max(len(names), *map(len, cells.values()))
@@ -99,8 +105,12 @@ def _read_delimited(path: Path, opening: bytes) -> pa.Table:
         skip_blank_lines=False,  # so that the index counts lines
         skipinitialspace=True,
         encoding="utf-8-sig",
-    ).iloc[0 if header_line is None else header_line + 1 :]
+    ).iloc[header_line or 0 :]
     rows = rows.apply(lambda column: column.str.replace("\xa0", " ").str.strip())
+    if quoting == csv.QUOTE_NONE:
+        rows = rows.apply(_unquoted)
+    if header_line is not None:
+        rows = rows[rows.ne(rows.iloc[0]).any(axis=1)]  # joined files repeat their header
     rows = rows[rows.ne("").any(axis=1)]
     _refuse(path, rows.iloc[:, len(names) :].ne("").any(axis=1), f"too many cells. {_REMEDY}")
     frame = pd.DataFrame({name: rows[names.index(name)] if name in names else "" for name in COLUMNS})
@@ -116,9 +126,18 @@ def _read_delimited(path: Path, opening: bytes) -> pa.Table:
 
 
 def _column_names(row: list[str]) -> list[str]:
-    """Another name counts only where the usual one is absent: beside "head", "source" is a provenance."""
-    cells = [cell.strip(' "').lower() for cell in row]
-    return [cell if _OTHER_NAMES.get(cell) in cells else _OTHER_NAMES.get(cell, cell) for cell in cells]
+    """Each cell's role, if the row is a header; "" for a cell that has none."""
+    cells, names = [field_name(cell) for cell in row], [""] * len(row)
+    for role, headings in _HEADINGS.items():
+        if heading := next((one for one in headings.split() if one in cells), None):
+            names[cells.index(heading)] = role
+    return names
+
+
+def _unquoted(column: pd.Series) -> pd.Series:
+    """R and pandas quote cells between tabs too. A quote that encloses no whole cell is an ordinary one."""
+    is_quoted = column.str.fullmatch(r'"(?:[^"]|"")*"')
+    return column.mask(is_quoted, column[is_quoted].str[1:-1].str.replace('""', '"'))
 
 
 def _refuse(path: Path, is_bad: pd.Series, problem: str) -> None:
