@@ -9,7 +9,7 @@ import torch
 from lmexplainer import KnowledgeGraph
 from lmexplainer.training.hardware import Hardware
 
-from . import dump, encoder, gat, large, preparation, retrieval
+from . import bundled, dump, encoder, gat, large, preparation, retrieval
 from .measuring import in_new_process
 
 QUICK = {
@@ -24,6 +24,7 @@ SLOW = {
     "dump": dump.run,
     "epoch_sample": large.epoch_sample,
     "epoch": large.epoch,
+    "bundled": bundled.run,
 }
 
 

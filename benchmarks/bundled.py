@@ -1,0 +1,33 @@
+"""The figures of the model card: the bundled model on IHdev, against its run and with the sample graph."""
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+import lmexplainer as lx
+from lmexplainer.data.datasets import load_dataset
+from lmexplainer.report.published import RESULTS, runs_in
+from lmexplainer.training.record import PREDICTIONS
+
+from .measuring import Figures
+
+
+def run(kg: str) -> Figures:
+    dev = load_dataset("csqa")["dev"]
+    answers = [question.answer for question in dev]
+    explainer, with_sample = lx.Explainer.load(kg=kg), lx.Explainer.load(kg="sample")
+    cases = explainer._cases(dev)
+    found = np.array([softmax(case.logits) for case in cases])
+    sample_answers = [with_sample._case(q, case.text).answer for q, case in zip(dev, cases, strict=True)]
+
+    (published,) = [run for run in runs_in(RESULTS) if run.record == explainer.run.record]
+    stored = (
+        pd.read_csv(published.path / PREDICTIONS).query("split == 'dev'").filter(regex=r"^p\d").to_numpy()
+    )
+    differences = np.abs(found - stored).max(1)
+    return {
+        "dev_accuracy": np.mean(found.argmax(1) == answers),
+        "dev_accuracy_with_the_sample_graph": np.mean(np.equal(sample_answers, answers)),
+        "answers_unlike_the_runs": int((found.argmax(1) != stored.argmax(1)).sum()),
+        "probability_difference": {"median": np.median(differences), "largest": differences.max()},
+    }
