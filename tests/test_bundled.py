@@ -1,0 +1,85 @@
+"""The shipped model. Only the tests marked `large_model` open it, since it needs RoBERTa-large."""
+
+import csv
+import os
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+
+import lmexplainer as lx
+from lmexplainer.config import METHOD_VERSION, ROBERTA_LARGE
+from lmexplainer.data.datasets import load_dataset
+from lmexplainer.explain import bundled
+from lmexplainer.explain.bundled import BUNDLED
+from lmexplainer.report.published import RESULTS, runs_in
+from lmexplainer.training.record import WEIGHTS, Run
+
+TOLERANCE = 0.02  # on any probability; the model card states it
+
+
+@pytest.fixture
+def published_run():
+    (run,) = [run for run in runs_in(RESULTS) if run.record == Run.load(BUNDLED).record]
+    return run
+
+
+def test_the_bundled_model_is_a_published_run_of_todays_method(published_run):
+    config = published_run.config
+    assert (config.dataset, config.model, config.encoder) == ("csqa", "lmexplainer", ROBERTA_LARGE)
+    assert published_run.record["method_version"] == METHOD_VERSION
+
+
+def test_the_bundled_weights_are_whole_and_small(published_run):
+    weights = load_file(BUNDLED / WEIGHTS)
+    assert sum(weight.numel() for weight in weights.values()) == published_run.record["trained_parameters"]
+    assert {w.dtype for name, w in weights.items() if name.startswith("encoder.")} == {torch.bfloat16}
+    assert (BUNDLED / WEIGHTS).stat().st_size <= 15e6
+
+
+def test_the_card_gives_the_runs_scores(published_run):
+    card = (BUNDLED / "README.md").read_text("utf-8")
+    assert all(f"{100 * score:.2f}" in card for score in published_run.metrics.values())
+
+
+def test_a_bundled_run_loads_with_no_path_and_answers_alike(
+    demo_run, explainer, sample, tmp_path, monkeypatch
+):
+    bundled.bundle(demo_run.path, tmp_path)
+    monkeypatch.setattr("lmexplainer.explain.explainer.BUNDLED", tmp_path)
+    loaded = lx.Explainer.load(kg="sample")
+    assert loaded.run.path == tmp_path
+    for question in sample["dev"][:10]:
+        asked = question.text, question.choices
+        assert loaded.predict(*asked) == pytest.approx(explainer.predict(*asked), abs=TOLERANCE)
+
+
+@pytest.mark.parametrize("with_conceptnet", [True, False])
+def test_only_missing_downloads_are_announced(with_conceptnet, monkeypatch, capsys):
+    monkeypatch.setattr(bundled, "try_to_load_from_cache", lambda name, file: name != ROBERTA_LARGE)
+    bundled.announce_downloads(with_conceptnet)
+    said = capsys.readouterr().err
+    assert "roberta-large (1.4 GB)" in said
+    assert "MiniLM" not in said
+    assert ("ConceptNet" in said) == with_conceptnet
+
+
+@pytest.mark.large_model
+def test_the_bundled_model_explains_with_the_sample_graph():
+    e = lx.Explainer.load(kg="sample").explain("Where would you keep milk cold?", ["oven", "refrigerator"])
+    assert e.answer == 1
+    assert "milk" in [element.concept for element in e.reason_elements]
+
+
+@pytest.mark.large_model
+def test_the_bundled_model_reproduces_its_runs_predictions(published_run, real_data):
+    if not os.environ.get("KG"):
+        pytest.skip(f"set KG to {published_run.record['graph']['name']}")
+    explainer = lx.Explainer.load(kg=os.environ["KG"])
+    assert explainer.kg.hash == published_run.record["graph"]["hash"]
+    with (published_run.path / "predictions.csv").open() as file:
+        stored = {row["id"]: [float(row[f"p{i}"]) for i in range(5)] for row in csv.DictReader(file)}
+    dev = load_dataset("csqa")["dev"][::6]
+    found = [explainer.predict(question.text, question.choices) for question in dev]
+    np.testing.assert_allclose(found, [stored[question.id] for question in dev], atol=TOLERANCE)
