@@ -153,7 +153,9 @@ def test_a_real_server_narrates():
             settings = {"base_url": f"http://127.0.0.1:{port}/v1", "timeout": 300}
             with pytest.raises(NarrationError, match="cut off"):
                 ChatNarrator(model, options={"max_tokens": 2}, **settings)(E)
-            narrator = ChatNarrator(model, options={"max_tokens": 600, "temperature": 0}, **settings)
+            # With no penalty, so small a model can repeat itself until it is cut off.
+            options = {"max_tokens": 600, "temperature": 0, "frequency_penalty": 0.2}
+            narrator = ChatNarrator(model, options=options, **settings)
             told = narrator(E)
         finally:
             process.kill()
