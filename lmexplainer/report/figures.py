@@ -38,9 +38,9 @@ def learning_curves(runs: Sequence[Run]) -> Figure:
         loss.plot(np.linspace(0, epochs[-1], len(steps)), smoothed)
         accuracy.plot(epochs, 100 * np.array(curves["dev_accuracy"]), "o-", label=_label(run))
     loss.set(xlabel="epoch", ylabel="training loss, smoothed")
-    accuracy.set(xlabel="epoch", ylabel=f"dev accuracy on {_datasets(runs)} (%)")
+    accuracy.set(xlabel="epoch", ylabel=f"dev accuracy (%)\non {_datasets(runs)}")
     accuracy.xaxis.set_major_locator(MaxNLocator(integer=True))
-    accuracy.legend(frameon=False, fontsize="small")
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize="small")
     return figure
 
 
