@@ -14,6 +14,7 @@ MINILM_DEEP = "sentence-transformers/all-MiniLM-L12-v2"
 ROBERTA_BASE = "FacebookAI/roberta-base"
 ROBERTA_LARGE = "FacebookAI/roberta-large"
 BENCHMARKS = ("csqa", "obqa")
+BASELINES = ("rn", "rgcn", "gconattn", "kagnet", "mhgrn", "qagnn", "greaselm", "counter")
 _DATASETS = ("sample", *BENCHMARKS)
 
 
@@ -177,7 +178,7 @@ ENCODER_PAIRS = {
 
 _CHOICES = {
     "profile": tuple(_PROFILES),
-    "model": ("lmexplainer", "lm_only", "no_itp"),
+    "model": ("lmexplainer", "lm_only", "no_itp", *BASELINES),
     "encoding": ("one_pass", "per_choice"),
     "schedule": ("linear", "constant"),
     "device": ("auto", "cpu", "cuda", "mps"),

@@ -10,6 +10,7 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 import lmexplainer as lx
 from lmexplainer.config import MINILM, ROBERTA_BASE
 from lmexplainer.data.datasets import load_dataset
+from lmexplainer.preparation import Preparation
 
 REAL_DATA = Path(
     os.environ.get("LMEXPLAINER_DATA") or Path(__file__).parents[2] / "shared" / "data"
@@ -73,6 +74,20 @@ def demo_run(tmp_path_factory):
 @pytest.fixture(scope="session")
 def explainer(demo_run):
     return lx.Explainer.load(demo_run.path)
+
+
+@pytest.fixture
+def build(tiny_settings, tiny_encoders, sample_kg):
+    def build(kind="bert", **settings):
+        config = lx.Config.from_profile(
+            "demo", **{**tiny_settings, "encoder": tiny_encoders[kind], **settings}
+        )
+        preparation = Preparation(config, sample_kg if config.uses_graph else None)
+        torch.manual_seed(0)
+        network = preparation.new_network().eval()
+        return network, lambda questions: preparation.collator([preparation.example(q) for q in questions])
+
+    return build
 
 
 @pytest.fixture

@@ -8,7 +8,6 @@ from transformers import AutoConfig, AutoModel
 from lmexplainer import Config, Question
 from lmexplainer.model.encoder import TextEncoder
 from lmexplainer.model.text_batch import Tokens, collate_text, tokenize
-from lmexplainer.preparation import Preparation
 from lmexplainer.pretrained import load_tokenizer, load_transformer
 from lmexplainer.training.optimizer import RAdam
 
@@ -19,18 +18,6 @@ QUESTIONS = [
     Question("2", "Zzyzx qwfp?", ["xxqq", "dog"], 1),
     Question("3", "Where does a cow sleep when the night is cold?", [*"abcdefg", "barn"], 7),
 ]
-
-
-@pytest.fixture
-def build(tiny_settings, tiny_encoders, sample_kg):
-    def build(kind="bert", **settings):
-        config = Config.from_profile("demo", **{**tiny_settings, "encoder": tiny_encoders[kind], **settings})
-        preparation = Preparation(config, sample_kg if config.uses_graph else None)
-        torch.manual_seed(0)
-        network = preparation.new_network().eval()
-        return network, lambda questions: preparation.collator([preparation.example(q) for q in questions])
-
-    return build
 
 
 @pytest.mark.parametrize("kind", KINDS)

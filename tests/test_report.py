@@ -4,14 +4,16 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import nbformat
 import pytest
 
 from lmexplainer import Explanation, KnowledgeGraph
-from lmexplainer.config import ROBERTA_BASE
+from lmexplainer.config import BASELINES, ROBERTA_BASE, ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
+from lmexplainer.report.baselines import baseline_table
 from lmexplainer.report.claims import claims_table
 from lmexplainer.report.export import write_tables
 from lmexplainer.report.published import RESULTS, publish, runs_in
@@ -64,19 +66,55 @@ def test_a_claim_is_tested_question_by_question(demo_run, alone, difference, ver
     assert tested["verdict"].item() == verdict
 
 
+def test_baselines_fall_in_order_and_only_corrected_differences_are_starred(demo_run):
+    scores = {"lmexplainer": 36, "qagnn": 48, "rn": 30, "counter": 20}
+    runs = [as_benchmark(demo_run, right, model=model) for model, right in scores.items()]
+    table = baseline_table(runs, "csqa", ROBERTA_BASE)
+    assert table.index[:4].tolist() == [
+        "QA-GNN, reimplemented",
+        "LMExplainer",
+        "RN, reimplemented",
+        "Soft counter, reimplemented",
+    ]
+    assert table["test minus LMExplainer's"][:3].tolist() == [
+        "+20.0 (+9.6 to +30.4) *",
+        "",
+        "-10.0 (-17.8 to -2.2)",  # p = 0.013: one of nine such tests would often do that by chance
+    ]
+    assert table["test minus the counter's"].iloc[2] == "+16.7 (+7.0 to +26.4) *"
+    assert table["test"][4:].tolist() == ["not run"] * 6
+
+
+@pytest.mark.parametrize(
+    "other", [{"encoder": ROBERTA_LARGE}, {"epochs": 9}, {"dataset": "obqa"}, {"graph": 0}]
+)
+def test_baselines_of_another_setting_stay_out_of_the_comparison(demo_run, other):
+    rival = as_benchmark(demo_run, 48, model="qagnn", **{k: v for k, v in other.items() if k != "graph"})
+    if "graph" in other:
+        rival.record["graph"]["hash"] = "another"
+    table = baseline_table([as_benchmark(demo_run, 36), rival], "csqa", ROBERTA_BASE)
+    assert table.index[table["test"] != "not run"].tolist() == ["LMExplainer"]
+
+
 def test_the_committed_tables_follow_from_the_records(tmp_path):
     write_tables(runs_in(RESULTS), tmp_path)
     made, committed = ({f.name: f.read_text() for f in d.iterdir()} for d in (tmp_path, RESULTS / "tables"))
-    assert len(made) == 18
+    assert len(made) == 24
     assert made == committed
 
 
 @pytest.mark.parametrize("profile", ["cpu", "paper"])
-def test_the_plan_has_each_of_the_papers_own_rows(profile):
+def test_the_plan_has_the_papers_own_rows_and_every_baseline_on_one_schedule(profile):
     configs = plan(profile, kg=None)
     own = reported().query("table > 2 or model == 'lmexplainer'")
     assert set(map(row_key, configs)) >= set(zip(own["dataset"], own["model"], own["encoder"], strict=True))
-    assert len(configs) == 10
+    encoder, count = {"cpu": (ROBERTA_BASE, 28), "paper": (ROBERTA_LARGE, 26)}[profile]
+    assert len(configs) == count
+    for dataset in ("csqa", "obqa"):
+        ours = next(c for c in configs if (c.dataset, c.encoder) == (dataset, encoder))
+        assert {replace(ours, model=model) for model in ("lmexplainer", "lm_only", *BASELINES)} <= set(
+            configs
+        )
 
 
 @pytest.mark.filterwarnings("ignore:This run ended at chance")

@@ -12,8 +12,10 @@ from ..model.batch import Collator, Example
 from ..model.graph_batch import GraphBatch, collate_graphs
 from ..model.network import Network, Scores
 from ..model.text_batch import TextBatch, Tokens, collate_text
+from ..training.batching import chunks
 from ..training.hardware import Hardware
 
+QUESTIONS_PER_BATCH = 16
 _NODES_PER_BATCH = 3000
 
 
@@ -30,14 +32,23 @@ class Scorer:
     @torch.no_grad()
     def encode(self, questions: Sequence[Tokens]) -> Tensor:
         """The language model's vector for every choice of every question."""
-        text = TextBatch(*self._on_device(collate_text(questions, self.collator.encoding)))
-        return self.network.encoder(text)
+        return self.network.encoder(self._text_batch(questions))
 
     @torch.no_grad()
     def score(self, text: Tensor, graphs: Sequence[ElementGraph]) -> Scores:
-        if (tables := self.collator.tables) is None:
-            return self.network.score(text, None)
-        return self.network.score(text, GraphBatch(*self._on_device(collate_graphs(graphs, tables))))
+        return self.network.score(text, self._graph_batch(graphs))
+
+    @torch.no_grad()
+    def read(self, questions: Sequence[Tokens], graphs: Sequence[ElementGraph]) -> Scores:
+        """Both halves, with a graph for every choice of every question."""
+        return self.network.read(self._text_batch(questions), self._graph_batch(graphs))
+
+    def _text_batch(self, questions: Sequence[Tokens]) -> TextBatch:
+        return TextBatch(*self._on_device(collate_text(questions, self.collator.encoding)))
+
+    def _graph_batch(self, graphs: Sequence[ElementGraph]) -> GraphBatch | None:
+        tables = self.collator.tables
+        return None if tables is None else GraphBatch(*self._on_device(collate_graphs(graphs, tables)))
 
     def _on_device(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         return [tensor.to(self.hardware.device) for tensor in tensors]
@@ -47,9 +58,10 @@ class Case:
     def __init__(self, scorer: Scorer, example: Example, text: Tensor | None = None) -> None:
         """`text` is the language model's output for this example, if that is already at hand."""
         self.scorer, self.example, self.graphs = scorer, example, list(example.graphs)
-        self.text = scorer.encode([example.tokens]) if text is None else text
-        scores = scorer.score(self.text, self.graphs)
-        self.logits = scores.logits.cpu().double().numpy()
+        scores = (
+            scorer.read([example.tokens], self.graphs) if text is None else scorer.score(text, self.graphs)
+        )
+        self.text, self.logits = scores.text, scores.logits.cpu().double().numpy()
         self.answer = int(self.logits.argmax())
         self.attention: list[np.ndarray] = []  # for each choice, a value for each concept of its graph
         self.relevance: list[np.ndarray] = []
@@ -74,6 +86,12 @@ class Case:
     def logits_without(self, deletions: Sequence[Collection[int]]) -> np.ndarray:
         """[deletions, choices]: each set of concepts in turn is deleted from every choice's graph."""
         logits = np.tile(self.logits, (len(deletions), 1))
+        if self.scorer.network.text_hears_graph:  # the whole question must be read again
+            for rows in chunks(list(range(len(deletions))), QUESTIONS_PER_BATCH):
+                graphs = [graph.without(deletions[row]) for row in rows for graph in self.graphs]
+                scores = self.scorer.read([self.example.tokens] * len(rows), graphs)
+                logits[rows] = scores.logits.view(len(rows), -1).cpu().numpy()
+            return logits
         # A choice's logit reads its own graph alone, so only graphs that lose something are scored again.
         changed = [
             (row, choice)

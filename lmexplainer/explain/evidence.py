@@ -2,14 +2,14 @@
 
 import numpy as np
 import regex
-from torch import Tensor
 
 from ..data.questions import Question
 from ..element_graph import QUESTION
 from ..knowledge.graph import KnowledgeGraph
 from ..knowledge.words import STOP_WORDS, base_words
 from ..preparation import Preparation
-from .case import Case, log_odds
+from ..training.batching import chunks
+from .case import QUESTIONS_PER_BATCH, Case, log_odds
 from .explanation import ReasonElement, RejectedChoice
 from .paths import Paths
 
@@ -86,13 +86,10 @@ def word_effects(
     words = [word for word in found if word.casefold() not in STOP_WORDS - _NEGATIONS]
     texts = ["".join(piece for piece in pieces if piece.strip() != word) for word in words]
     emptied = [graph.without(graph.concepts) for graph in case.graphs]
-
-    def answer_log_odds(text: Tensor) -> float:
-        return float(log_odds(case.scorer.score(text, emptied).logits.cpu().numpy())[case.answer])
-
-    whole, effects = answer_log_odds(case.text), []
-    for start in range(0, len(words), 16):
-        tokens = preparation.tokens([(text, question.choices) for text in texts[start : start + 16]])
-        effects += [whole - answer_log_odds(text) for text in case.scorer.encode(tokens).chunk(len(tokens))]
+    whole, effects = log_odds(case.logits_without([case.concepts]))[0, case.answer], []
+    for batch in chunks(texts, QUESTIONS_PER_BATCH):
+        tokens = preparation.tokens([(text, question.choices) for text in batch])
+        logits = case.scorer.read(tokens, emptied * len(batch)).logits.view(len(batch), -1)
+        effects += (whole - log_odds(logits.cpu().numpy())[:, case.answer]).tolist()
     ranked = sorted(zip(words, effects, strict=True), key=lambda pair: -pair[1])
     return [(word, effect) for word, effect in ranked[:top] if effect >= NIL_EFFECT]

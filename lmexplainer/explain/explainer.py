@@ -19,7 +19,7 @@ from ..training.batching import by_length, chunks
 from ..training.checkpoint import load_weights
 from ..training.record import Run
 from .bundled import BUNDLED, announce_downloads
-from .case import Case, Scorer
+from .case import QUESTIONS_PER_BATCH, Case, Scorer
 from .evidence import RANKINGS, ChoiceEvidence, measure, word_effects
 from .explanation import Explanation, RejectedChoice
 from .narration import narrate
@@ -86,6 +86,8 @@ class Explainer:
         """
         if ranking not in RANKINGS:
             raise ValueError(f"Unknown ranking {ranking!r}. Choose from: {', '.join(RANKINGS)}.")
+        if ranking == "attention" and self.run.config.model == "counter":
+            raise ValueError("A counter model has no attention to rank by. Use ranking='effect'.")
         if top < 1:
             raise ValueError(f"top must be at least 1, not {top}.")
         question = _question(text, choices)
@@ -149,7 +151,9 @@ class Explainer:
     def _cases(self, questions: Sequence[Question]) -> list[Case]:
         """`_case` for many, with cached graphs and the language model run on batches."""
         examples, cases = self._preparation.examples(questions), {}
-        for batch in progress(chunks(by_length(examples, range(len(examples))), 16), desc="answering"):
+        for batch in progress(
+            chunks(by_length(examples, range(len(examples))), QUESTIONS_PER_BATCH), desc="answering"
+        ):
             texts = self._scorer.encode([examples[index].tokens for index in batch])
             for index, text in zip(
                 batch, texts.split([len(questions[i].choices) for i in batch]), strict=True

@@ -25,7 +25,9 @@ def study_faithfulness(
 ) -> pd.DataFrame:
     """Check rankings on `questions` of the run's `dev` split, accuracy on all. Finished checks are kept."""
     if run.config.model != "lmexplainer":
-        raise ValueError(f"These checks need a graph attention network, which {run.config.model} lacks.")
+        raise ValueError(
+            f"These checks need LMExplainer's graph attention network, which {run.config.model} lacks."
+        )
     explainer = Explainer.load(run.path)
     kg = explainer.kg
     assert kg is not None

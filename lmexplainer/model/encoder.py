@@ -1,5 +1,8 @@
 """The language model: H^LM of section 4.4, one vector for each choice."""
 
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 import torch
@@ -19,6 +22,10 @@ class TextEncoder(nn.Module):
         kind = transformer.config.model_type
         if config.encoding == "one_pass" and kind not in _ONE_PASS_TYPES:
             raise ValueError(f"A {kind} model cannot encode choices in one pass. Set encoding='per_choice'.")
+        if config.model == "greaselm" and config.gat_layers > (depth := len(_layers(transformer)[1])):
+            raise ValueError(
+                f"greaselm pairs each graph layer with an encoder layer. Set gat_layers to {depth}."
+            )
         self.transformer, self.config = transformer, config
         self.dim: int = transformer.config.hidden_size
         self.is_causal = any(getattr(module, "is_causal", False) for module in transformer.modules())
@@ -48,6 +55,29 @@ class TextEncoder(nn.Module):
         hidden = self.transformer(**inputs).last_hidden_state  # [sequences, tokens, dim]
         return (text.pooling @ hidden).flatten(0, 1).index_select(0, text.slots)  # [choices, dim]
 
+    @contextmanager
+    def frozen(self) -> Iterator[None]:
+        """A pass made inside gives the weights no gradient, yet carries one back to whatever was mixed in."""
+        tuned = [weight for weight in self.parameters() if weight.requires_grad]
+        self.requires_grad_(False)
+        try:
+            yield
+        finally:
+            for weight in tuned:
+                weight.requires_grad_(True)
+
+    @contextmanager
+    def after_last_layers(self, changes: Sequence[Callable[[Tensor], Tensor]]) -> Iterator[None]:
+        """Inside, the output of each of the last layers, [sequences, tokens, dim], goes through a change."""
+
+        def hook(change: Callable[[Tensor], Tensor], _layer: Any, _inputs: Any, output: Any) -> Any:
+            return change(output) if isinstance(output, Tensor) else (change(output[0]), *output[1:])
+
+        with ExitStack() as stack:
+            for layer, change in zip(_layers(self.transformer)[1][-len(changes) :], changes, strict=True):
+                stack.enter_context(layer.register_forward_hook(partial(hook, change)))
+            yield
+
     def _mask(self, text: TextBatch) -> Tensor:
         """A choice sees the question and itself. The question sees itself and, if open, every choice."""
         reader, read = text.segments[:, :, None], text.segments[:, None, :]
@@ -60,9 +90,13 @@ class TextEncoder(nn.Module):
         return torch.where(sees, 0.0, torch.finfo(torch.bfloat16).min)[:, None]
 
 
+def _layers(transformer: Any) -> tuple[str, nn.ModuleList]:
+    return next(item for item in transformer.named_modules() if isinstance(item[1], nn.ModuleList))
+
+
 def _choose_tuned_weights(transformer: Any, config: Config) -> None:
     """Leave gradients on only where the settings say. Autograd then stops at the lowest tuned layer."""
-    prefix, layers = next(item for item in transformer.named_modules() if isinstance(item[1], nn.ModuleList))
+    prefix, layers = _layers(transformer)
     tuned = range(len(layers))[-config.tuned_layers :]
     transformer.requires_grad_(False)
     if config.lora_rank:

@@ -54,15 +54,17 @@ class GATLayer(MessagePassing):
             biases=[zero, zero, self.f_q.bias],
         )
         of_kind = self._project(r, [key[:, -self.dim :], message[:, -self.dim :]], [zero, self.f_n.bias])
+        return h + self.dropout(self.f_delta(self.gather(of_node, of_kind, graphs, fused).flatten(1)))
+
+    def gather(self, of_node: Tensor, of_kind: Tensor, graphs: GraphBatch, fused: bool) -> Tensor:
+        """Eq. 7 and the sum of Eq. 4. Each head of a node has a key, a message and a query, in that order."""
         if fused:
             from .edge_loop import attend  # numba is needed on a CPU only
 
-            gathered = attend(of_node, of_kind, graphs)
-        else:
-            edges = torch.stack([graphs.sender, graphs.receiver])
-            of_edge = of_kind.index_select(0, graphs.edge_kind)
-            gathered = self.propagate(edges, query=of_node[:, :, 2], sent=of_node[:, :, :2], of_edge=of_edge)
-        return h + self.dropout(self.f_delta(gathered.flatten(1)))
+            return attend(of_node, of_kind, graphs)
+        edges = torch.stack([graphs.sender, graphs.receiver])
+        of_edge = of_kind.index_select(0, graphs.edge_kind)
+        return self.propagate(edges, query=of_node[:, :, 2], sent=of_node[:, :, :2], of_edge=of_edge)
 
     def message(self, query_i: Tensor, sent_j: Tensor, of_edge: Tensor, index: Tensor, size_i: int) -> Tensor:
         key, message = (sent_j + of_edge).unbind(2)  # each [edges, heads, head dim]
@@ -80,13 +82,13 @@ class GATLayer(MessagePassing):
 
 
 class GAT(nn.Module):
-    def __init__(self, config: Config, num_relations: int) -> None:
+    def __init__(self, config: Config, num_relations: int, layer: type[GATLayer] = GATLayer) -> None:
         super().__init__()
         dim, self.edge_types = config.gat_dim, num_edge_types(num_relations)
         self.type_embedding = nn.Embedding(NUM_NODE_TYPES, TYPE_DIM)  # u: a linear map of a one-hot vector
         self.f_theta = two_layer_mlp(self.edge_types + 2 * TYPE_DIM, dim, dim)
         self.layers = nn.ModuleList(
-            GATLayer(dim, config.gat_heads, config.dropout) for _ in range(config.gat_layers)
+            layer(dim, config.gat_heads, config.dropout) for _ in range(config.gat_layers)
         )
 
     def relation_embedding(self, kinds: Tensor) -> Tensor:

@@ -31,6 +31,10 @@ class GraphBatch(NamedTuple):
     kinds: Tensor  # [kinds, 3]: the distinct (edge type, sender's type, receiver's type) in this batch
     tallies: Tensor  # [tallies, 3]: a receiver, a row of `kinds`, and how many such edges it has
 
+    @property
+    def context_nodes(self) -> Tensor:
+        return self.node_starts[:-1]
+
 
 @dataclass(frozen=True)
 class GraphTables:

@@ -1,5 +1,6 @@
 """The whole model of section 4.4: P(a | q) is proportional to exp(MLP(H^LM, H^itp))."""
 
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import torch
@@ -7,14 +8,18 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, pad
 
 from ..config import Config
+from .baselines import READERS, GreaseLM, SoftCounter
 from .batch import Batch
 from .encoder import TextEncoder
 from .graph_batch import GraphBatch
-from .graph_reader import GraphReader, Reading
+from .graph_reader import GraphReader
+from .node_reader import Reading
+from .text_batch import TextBatch
 
 
 class Scores(NamedTuple):
     logits: Tensor  # [choices]
+    text: Tensor  # [choices, dim]: H^LM
     graph_logits: Tensor | None = None  # [choices]: the graph's own prediction, which is part of `logits`
     reading: Reading | None = None
 
@@ -35,46 +40,63 @@ class AnswerHead(nn.Module):
 
 
 class Network(nn.Module):
-    """`lmexplainer`, `no_itp` (no GAT) or `lm_only` (no graph), as `config.model` says."""
+    """`lmexplainer`, `no_itp` (no GAT), `lm_only` (no graph) or a baseline, as `config.model` says."""
 
     def __init__(self, config: Config, transformer: Any, vector_dim: int, num_relations: int) -> None:
         super().__init__()
         self.config = config
         self.encoder = TextEncoder(transformer, config)
-        self.reader, self.graph_head, graph_dim = None, None, 0
+        self.reader: Any = None
+        self.graph_head: nn.Module | None = None
+        graph_dim = 0
         if config.uses_graph:
-            self.reader = GraphReader(config, vector_dim, num_relations, self.encoder.dim)
+            reader = READERS.get(config.model, GraphReader)
+            self.reader = reader(config, vector_dim, num_relations, self.encoder.dim)
             graph_dim = self.reader.dim
-            if config.graph_loss:
+            if isinstance(self.reader, SoftCounter):
+                self.graph_head = nn.Flatten(0)  # its count is its score
+            elif config.graph_loss:
                 self.graph_head = AnswerHead(graph_dim, config.gat_dim, config.dropout)
         self.head = AnswerHead(self.encoder.dim + graph_dim, config.gat_dim, config.dropout)
+
+    @property
+    def text_hears_graph(self) -> bool:
+        """If so, H^LM cannot be computed once and scored with other graphs."""
+        return isinstance(self.reader, GreaseLM)
+
+    def read(self, text: TextBatch, graphs: GraphBatch | None) -> Scores:
+        """Score every choice."""
+        if self.text_hears_graph:
+            return self._answer(*self.reader.read_with(self.encoder, text, graphs))
+        return self.score(self.encoder(text), graphs)
 
     def score(self, text: Tensor, graphs: GraphBatch | None) -> Scores:
         """Score each row of `text` with its graph. Explanations call this again with graphs altered."""
         if self.reader is None:
-            return Scores(self.head(text))
-        reading = self.reader(graphs, text)
+            return Scores(self.head(text), text)
+        return self._answer(text, self.reader(graphs, text))
+
+    def _answer(self, text: Tensor, reading: Reading) -> Scores:
         logits = self.head(torch.cat([text, reading.vector], dim=1))
         if self.graph_head is None:
-            return Scores(logits, None, reading)
+            return Scores(logits, text, None, reading)
         graph_logits = self.graph_head(reading.vector)
-        return Scores(logits + graph_logits, graph_logits, reading)
+        return Scores(logits + graph_logits, text, graph_logits, reading)
 
     def forward(self, batch: Batch) -> Tensor:
         """Logits, [questions, most choices], with -inf where a question has fewer choices."""
-        return _by_question(self.score(self.encoder(batch.text), batch.graphs).logits, batch)
+        return _by_question(self.read(batch.text, batch.graphs).logits, batch)
 
     def loss(self, batch: Batch, tune_encoder: bool = True) -> tuple[Tensor, Tensor]:
         """Summed over the batch: what training minimises, and the answer's own cross-entropy."""
-        with torch.set_grad_enabled(tune_encoder):
-            text = self.encoder(batch.text)
-        scores = self.score(text, batch.graphs)
+        with nullcontext() if tune_encoder else self.encoder.frozen():
+            scores = self.read(batch.text, batch.graphs)
         objective = answer_loss = _cross_entropy(scores.logits, batch)
         # Whichever half learns first leaves the other little to learn from, so each may also answer alone.
         if scores.graph_logits is not None:
             objective = objective + self.config.graph_loss * _cross_entropy(scores.graph_logits, batch)
         if self.reader is not None and self.config.text_loss:
-            text_logits = self.head(pad(text, (0, self.reader.dim)))  # zeros in place of H^itp
+            text_logits = self.head(pad(scores.text, (0, self.reader.dim)))  # zeros in place of H^itp
             objective = objective + self.config.text_loss * _cross_entropy(text_logits, batch)
         return objective, answer_loss.detach()
 

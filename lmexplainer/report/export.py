@@ -5,17 +5,20 @@ from pathlib import Path
 
 from tabulate import tabulate
 
+from ..config import BASELINES, BENCHMARKS, ROBERTA_BASE
 from ..training.record import Run
 from . import figures
+from .baselines import baseline_table
 from .claims import claims_table
 from .tables import paper_table, reported
 
 
 def write_tables(runs: Sequence[Run], folder: Path) -> None:
-    """Each of the paper's tables of accuracy, and its claims, as CSV, Markdown and LaTeX."""
+    """Each of the paper's tables of accuracy, its claims and the baselines, as CSV, Markdown and LaTeX."""
     folder.mkdir(parents=True, exist_ok=True)
     numbers = reported()["table"].unique()
     tables = {f"table-{number}": paper_table(number, runs).rename_axis("row") for number in numbers}
+    tables |= {f"baselines-{dataset}": baseline_table(runs, dataset, ROBERTA_BASE) for dataset in BENCHMARKS}
     for name, table in (tables | {"claims": claims_table(runs)}).items():
         table.to_csv(folder / f"{name}.csv", lineterminator="\n")
         for suffix, form in ((".md", "github"), (".tex", "latex_booktabs")):
@@ -26,8 +29,9 @@ def write_tables(runs: Sequence[Run], folder: Path) -> None:
 def write_figures(runs: Sequence[Run], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     charts = {"against-reported": figures.against_reported(runs)}
-    for dataset in sorted({run.config.dataset for run in runs}):
-        of_dataset = [run for run in runs if run.config.dataset == dataset]
+    own = [run for run in runs if run.config.model not in BASELINES]
+    for dataset in sorted({run.config.dataset for run in own}):
+        of_dataset = [run for run in own if run.config.dataset == dataset]
         charts[f"learning-curves-{dataset}"] = figures.learning_curves(of_dataset)
         charts[f"ablation-{dataset}"] = figures.accuracy_intervals(of_dataset)
     for name, chart in charts.items():

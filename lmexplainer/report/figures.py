@@ -49,7 +49,7 @@ def accuracy_intervals(runs: Sequence[Run], split: str = "dev") -> Figure:
     models = list(dict.fromkeys(run.config.model for run in runs))
     for row, run in enumerate(runs):
         value, low, high = accuracy_interval([run], split)
-        colour = _PALETTE[models.index(run.config.model)]
+        colour = _PALETTE[models.index(run.config.model) % len(_PALETTE)]
         axes.plot([low, high], [row, row], color=colour)
         axes.plot(value, row, "o", color=colour)
     axes.set_yticks(range(len(runs)), [_label(run) for run in runs])

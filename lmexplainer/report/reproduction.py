@@ -1,4 +1,4 @@
-"""Train every row of the paper's own tables, and set the scores beside the published ones."""
+"""Train every row of the paper's tables, and set the scores beside the published ones."""
 
 import argparse
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from ..config import ENCODER_PAIRS, Config
+from ..config import BASELINES, ENCODER_PAIRS, Config
 from ..pipeline import train
 from ..training.record import Run
 from .published import RESULTS, runs_in
@@ -15,8 +15,8 @@ from .tables import NOT_RUN, SPLITS, reported, row_key
 
 
 def plan(profile: str, **settings: Any) -> list[Config]:
-    """The runs, the headline ones first. `demo` goes through the same steps on the sample."""
-    Config.from_profile(profile)  # a mistyped profile gets its error
+    """The runs, the paper's own before the baselines. `demo` goes through the same steps on the sample."""
+    usual = Config.from_profile(profile).encoder  # RoBERTa-base for `cpu`, and RoBERTa-large for `paper`
     small, large = ENCODER_PAIRS[profile]
     csqa, obqa = ("sample", "sample") if profile == "demo" else ("csqa", "obqa")
     models = "lmexplainer", "lm_only", "no_itp"
@@ -24,6 +24,7 @@ def plan(profile: str, **settings: Any) -> list[Config]:
         *((csqa, encoder, model, 0) for encoder in (large, small) for model in models),
         *((csqa, small, model, 1) for model in models[:2]),
         *((obqa, large, model, 0) for model in models[:2]),
+        *((dataset, usual, model, 0) for dataset in (csqa, obqa) for model in (*models[:2], *BASELINES)),
     ]
     named = (dict(zip(("dataset", "encoder", "model", "seed"), row, strict=True)) for row in rows)
     return list(dict.fromkeys(Config.from_profile(profile, **row | settings) for row in named))

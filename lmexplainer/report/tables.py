@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from ..config import Config
+from ..config import BASELINES, Config
 from ..training.record import Run
 
 NOT_RUN = "not run"
@@ -101,13 +101,14 @@ def accuracy_text(seeds: Sequence[Run], split: str) -> str:
 def _setting(run: Run) -> str:
     config, graph = run.config, run.record["graph"]
     parts = [f"{config.profile} profile", f"{config.epochs} epochs", config.encoding.replace("_", " ")]
+    parts += ["reimplementation"] if config.model in BASELINES else []
     parts += ["LoRA"] if config.lora_rank else []
     parts += ["answer cue"] if config.answer_cue else []
     if graph:
         parts.append(f"{graph['name']} ({graph['edges']:,} triples)")
         parts += ["extra graph loss"] if config.graph_loss else []
         parts += ["extra text loss"] if config.text_loss else []
-        parts += [] if config.text_in_graph else ["no text vector in the graph"]
+        parts += [] if config.text_in_graph or config.model == "greaselm" else ["no text vector in the graph"]
     return ", ".join(parts)
 
 

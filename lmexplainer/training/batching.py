@@ -1,7 +1,7 @@
 """Which questions go together, and getting their batches to the device."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from torch.utils.data import DataLoader, Dataset
 from ..model.batch import Batch, Collator, Example
 
 _BATCHES_PER_BUCKET = 50
+_Item = TypeVar("_Item")
 
 
 def epoch_plan(examples: Sequence[Example], batch_size: int, seed: int, epoch: int) -> list[list[int]]:
@@ -28,7 +29,7 @@ def by_length(examples: Sequence[Example], indices: Sequence[int]) -> list[int]:
     return sorted(indices, key=lambda index: examples[index].tokens.size)
 
 
-def chunks(items: list[int], size: int) -> list[list[int]]:
+def chunks(items: list[_Item], size: int) -> list[list[_Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 

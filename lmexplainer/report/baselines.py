@@ -1,0 +1,77 @@
+"""LMExplainer among the baselines, all with one encoder, graph and schedule."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..training.record import Run
+from .claims import paired_difference
+from .tables import SPLITS, accuracy_text, seed_groups, share_right
+
+_NAMES = {
+    "lmexplainer": "LMExplainer",
+    "lm_only": "Language model alone",
+    "rn": "RN, reimplemented",
+    "rgcn": "RGCN, reimplemented",
+    "gconattn": "GconAttn, reimplemented",
+    "kagnet": "KagNet, reimplemented",
+    "mhgrn": "MHGRN, reimplemented",
+    "qagnn": "QA-GNN, reimplemented",
+    "greaselm": "GreaseLM, reimplemented",
+    "counter": "Soft counter, reimplemented",
+}
+_RIVALS = {"lmexplainer": "test minus LMExplainer's", "counter": "test minus the counter's"}
+_REAL = 0.05 / (len(_NAMES) - 1)  # Bonferroni's bound for a full column, however many rows have been run
+
+
+def baseline_table(runs: Sequence[Run], dataset: str, encoder: str) -> pd.DataFrame:
+    """A row for each model, best on test first. A star marks a difference that survives the many tests.
+
+    Runs count only if they share their settings and their graph with the first row that has any.
+    """
+    seeds_of = _of_one_setting(runs, dataset, Path(encoder).name)
+    order = sorted(
+        _NAMES, key=lambda model: -share_right(seeds_of[model], "test").mean() if seeds_of[model] else 1
+    )
+    rows = []
+    for seeds in (seeds_of[model] for model in order):
+        rows.append(
+            {
+                **{split: accuracy_text(seeds, split) for split in SPLITS},
+                **{title: _difference(seeds, seeds_of[rival]) for rival, title in _RIVALS.items()},
+                "seeds": ", ".join(str(run.config.seed) for run in seeds),
+                "trained parameters": f"{seeds[0].record['trained_parameters']:,}" if seeds else "",
+                "minutes": ", ".join(map(_minutes, seeds)),
+            }
+        )
+    return pd.DataFrame(rows, index=pd.Index([_NAMES[model] for model in order], name=Path(encoder).name))
+
+
+def _of_one_setting(runs: Sequence[Run], dataset: str, encoder: str) -> dict[str, list[Run]]:
+    groups = {model: seed_groups(runs, (dataset, model, encoder)) for model in _NAMES}
+    firsts = [seeds[0] for of_model in groups.values() for seeds in of_model]
+    graph = next((run.record["graph"]["hash"] for run in firsts if run.record["graph"]), None)
+
+    def settings(run: Run) -> dict[str, Any]:
+        return run.config.identity() | {"model": None, "seed": None}
+
+    def fits(run: Run) -> bool:
+        has_the_graph = not run.record["graph"] or run.record["graph"]["hash"] == graph
+        return has_the_graph and settings(run) == settings(firsts[0])
+
+    return {model: next((s for s in of_model if fits(s[0])), []) for model, of_model in groups.items()}
+
+
+def _difference(seeds: list[Run], rival: list[Run]) -> str:
+    if not seeds or not rival or seeds is rival:
+        return ""
+    mean, low, high, p = paired_difference(seeds, rival, "test")
+    return f"{mean:+.1f} ({low:+.1f} to {high:+.1f}){' *' if p < _REAL else ''}"
+
+
+def _minutes(run: Run) -> str:
+    precisions = np.unique([hardware["precision"] for hardware in run.record["hardware"]])
+    return f"{run.record['seconds'] / 60:.0f} ({' and '.join(precisions)})"
