@@ -79,7 +79,7 @@ def test_baselines_fall_in_order_and_only_corrected_differences_are_starred(demo
     assert table["test minus LMExplainer's"][:3].tolist() == [
         "+20.0 (+9.6 to +30.4) *",
         "",
-        "-10.0 (-17.8 to -2.2)",  # p = 0.013: one of nine such tests would often do that by chance
+        "-10.0 (-17.8 to -2.2)",  # p = 0.013: one of ten such tests would often do that by chance
     ]
     assert table["test minus the counter's"].iloc[2] == "+16.7 (+7.0 to +26.4) *"
     assert table["test"][4:].tolist() == ["not run"] * 6
@@ -174,7 +174,20 @@ def test_published_explanations_open_and_cite_true_triples(real_data):
 
 
 def test_papermill_runs_a_notebook_with_parameters_from_any_folder(tmp_path, tiny_settings):
-    parameters = ["-p", "output_dir", "here", "-p", "seed", "7", "-p", "kg", "sample"]
+    parameters = [
+        "-p",
+        "output_dir",
+        "here",
+        "-p",
+        "seed",
+        "7",
+        "-p",
+        "kg",
+        "sample",
+        "-p",
+        "compare_with",
+        "counter",
+    ]
     parameters += ["-y", json.dumps({"settings": {**tiny_settings, "epochs": 1}})]
     command = [
         sys.executable,
@@ -186,8 +199,13 @@ def test_papermill_runs_a_notebook_with_parameters_from_any_folder(tmp_path, tin
     ]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # where the kernel's python is
     subprocess.run(command, cwd=tmp_path, check=True, env=os.environ | {"PATH": path})
-    (run,) = runs_in(tmp_path / "here")
-    assert (run.config.seed, run.config.epochs, run.config.profile) == (7, 1, "demo")
+    configs = [run.config for run in runs_in(tmp_path / "here")]
+    assert [(c.model, c.seed, c.epochs, c.profile) for c in configs] == [
+        ("counter", 7, 1, "demo"),
+        ("lmexplainer", 7, 1, "demo"),
+    ]
+    (table,) = [cell for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells if "if rivals" in cell.source]
+    assert table.outputs[-1].data["text/html"].count("not run") == 2 * 8
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)

@@ -14,6 +14,7 @@ from .tables import SPLITS, accuracy_text, seed_groups, share_right
 _NAMES = {
     "lmexplainer": "LMExplainer",
     "lm_only": "Language model alone",
+    "no_itp": "LMExplainer without its GAT",
     "rn": "RN, reimplemented",
     "rgcn": "RGCN, reimplemented",
     "gconattn": "GconAttn, reimplemented",
@@ -36,6 +37,8 @@ def baseline_table(runs: Sequence[Run], dataset: str, encoder: str) -> pd.DataFr
     order = sorted(
         _NAMES, key=lambda model: -share_right(seeds_of[model], "test").mean() if seeds_of[model] else 1
     )
+    if not seeds_of["no_itp"]:  # an ablation, shown only where there is one
+        order.remove("no_itp")
     rows = []
     for seeds in (seeds_of[model] for model in order):
         rows.append(

@@ -18,7 +18,7 @@ from ..graph_batch import GraphBatch, num_edge_types
 from ..node_reader import Reading
 
 _LAYERS, _HIDDEN = 2, 32
-_START = -3.0  # at 0, each of a hundred edges would count a half, and the first logits would be wild
+_START = -5.0  # at 0, each of a hundred edges would count a half, and the first logits would be wild
 
 
 class SoftCounter(nn.Module):
