@@ -52,8 +52,8 @@ def reads_alike(one, *batches):
     return torch.allclose(first, second, atol=1e-6)
 
 
-def test_concept_edges_are_the_triples_and_their_inverses():
-    assert sorted(triples(batch_of([Q, A, B], [[0, 2, 2], [2, 0, 1]]))) == [
+def test_concept_edges_are_the_triples_and_their_inverses_once_each():
+    assert sorted(triples(batch_of([Q, A, B], [[0, 2, 2], [2, 0, 1], [0, 2, 2]]))) == [
         [1, 2, 3],
         [2, 3, 3],
         [3, 0, 2],
@@ -117,6 +117,9 @@ def test_gconattn_aligns_each_side_with_the_other_and_reads_no_edge_or_bridge():
     scores = question @ answer.T / 8**0.5
     expected = torch.cat([scores.softmax(1) @ answer, scores.T.softmax(1) @ question])
     torch.testing.assert_close(gconattn.align(h, graphs)[0][1:5], expected)
+    matched = gconattn.match(torch.cat([h[1:5], expected, h[1:5] - expected, h[1:5] * expected], dim=1))
+    pooled = [part for side in matched.chunk(2) for part in (side.amax(0), side.mean(0))]
+    torch.testing.assert_close(gconattn(graphs, None).vector[0], torch.cat(pooled))
     assert reads_alike(gconattn, graphs, batch_of([Q, Q, A, A], []))
     assert not reads_alike(gconattn, graphs, batch_of([Q, Q, A, A], [], concepts=[0, 1, 2, 9]))
 
@@ -179,6 +182,25 @@ def test_mhgrn_hears_from_as_many_hops_away_in_its_one_layer(hops):
     chain = [[0, 0, 1], [1, 1, 2], [2, 2, 3]]
     ends = [batch_of([Q, B, B, A], chain, concepts=[first, 1, 2, 3]) for first in (0, 9)]
     assert reads_alike(reader("mhgrn", hops=hops), *ends) == (hops == 2)
+
+
+def test_mhgrn_weighs_the_lengths_of_walks_and_pools_the_answers_concepts():
+    mhgrn, graphs = reader("mhgrn"), tangle()
+    mhgrn.p.normal_()
+    h, types = mhgrn.features(graphs, None)[0], [0, *graphs.node_types[1:]]
+    x = torch.stack([mhgrn.by_type(row).view(3, 8)[kind] for row, kind in zip(h, types, strict=True)])
+    z = mhgrn.walk(x, mhgrn.f(h[0]).exp()[torch.tensor(types)], mhgrn.delta(h[:1]).exp(), graphs) * mhgrn.p
+    updated = [
+        gelu(mhgrn.v(torch.cat([h[i], (z[i] @ mhgrn.b(h[0]) / 8**0.5).softmax(0) @ z[i]]))) for i in (3, 4)
+    ]
+    expected = mhgrn.pool(h[:1], torch.stack(updated), torch.tensor([0, 0]))[0]
+    torch.testing.assert_close(mhgrn(graphs, None).vector, expected)
+
+
+def test_qagnn_keeps_its_context_node_out_of_the_pooling():
+    attention = reader("qagnn")(tangle(), None).attention
+    assert attention[0] == 0
+    assert attention[1:].sum() == pytest.approx(1)
 
 
 def test_qagnn_senders_share_out_their_degree_by_relevance():

@@ -88,9 +88,15 @@ def test_every_weight_learns_under_the_papers_settings_and_in_bf16(build, sample
         logits = network(questions)
         network.train().loss(questions)[0].backward()
     torch.testing.assert_close(logits, network.eval()(questions), atol=0.1, rtol=0)
-    assert not [
-        name for name, w in network.trained_weights().items() if w.grad is None or w.grad.isnan().any()
-    ]
+    assert [name for name, w in network.trained_weights().items() if not w.grad.abs().sum() > 0] == []
+
+
+@pytest.mark.parametrize("model", BASELINES)
+def test_gradients_repeat_to_the_bit_as_resuming_needs(build, sample, model):
+    network, batch = build(model=model, gat_dim=64, max_nodes=64)
+    questions, weights = batch(sample["dev"][:16]), list(network.trained_weights().values())
+    first, second = (torch.autograd.grad(network.loss(questions)[0], weights) for _ in range(2))
+    torch.testing.assert_close(first, second, atol=0, rtol=0)
 
 
 @pytest.mark.parametrize("model", BASELINES)
@@ -129,4 +135,6 @@ def test_a_run_reopens_and_its_effects_are_real_deletions(tiny_settings, sample,
         with pytest.raises(ValueError, match="no attention"):
             explainer.explain(question.text, question.choices, "attention")
     else:
-        assert 0 < case.attention[question.answer].sum() < 1.0001
+        assert case.attention[question.answer].sum() == pytest.approx(1)
+        attended = explainer.explain(question.text, question.choices, "attention", top=99).reason_elements
+        assert all(element.attention > 0 for element in attended)

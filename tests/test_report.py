@@ -89,11 +89,24 @@ def test_baselines_fall_in_order_and_only_corrected_differences_are_starred(demo
     "other", [{"encoder": ROBERTA_LARGE}, {"epochs": 9}, {"dataset": "obqa"}, {"graph": 0}]
 )
 def test_baselines_of_another_setting_stay_out_of_the_comparison(demo_run, other):
-    rival = as_benchmark(demo_run, 48, model="qagnn", **{k: v for k, v in other.items() if k != "graph"})
+    rival = as_benchmark(demo_run, 48, **{k: v for k, v in other.items() if k != "graph"})
     if "graph" in other:
         rival.record["graph"]["hash"] = "another"
-    table = baseline_table([as_benchmark(demo_run, 36), rival], "csqa", ROBERTA_BASE)
-    assert table.index[table["test"] != "not run"].tolist() == ["LMExplainer"]
+    runs = [rival, *(as_benchmark(demo_run, 30, model=model) for model in ("rn", "counter"))]
+    table = baseline_table(runs, "csqa", ROBERTA_BASE)
+    assert table.index[table["test"] != "not run"].tolist() == [
+        "RN, reimplemented",
+        "Soft counter, reimplemented",
+    ]
+
+
+def test_baselines_of_each_encoder_get_a_table(demo_run, tmp_path):
+    runs = [as_benchmark(demo_run, 30, model=model, encoder=ROBERTA_LARGE) for model in ("rn", "lm_only")]
+    runs[0].record["trained_parameters"], runs[1].record["trained_parameters"] = 2_501_000, 2_500_000
+    write_tables(runs, tmp_path)
+    base, large = ((tmp_path / f"baselines-csqa-roberta-{size}.md").read_text() for size in ("base", "large"))
+    assert "50.00" not in base
+    assert "2.5 M (1,000 for the graph)" in large
 
 
 def test_the_committed_tables_follow_from_the_records(tmp_path):

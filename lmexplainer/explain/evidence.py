@@ -42,7 +42,8 @@ class ChoiceEvidence:
 
     def order_by_attention(self) -> list[int]:
         """The paper's ranking (section 4.3.1), of the nodes that have a path to show."""
-        return sorted(self.paths.nodes, key=lambda node: -self.attention[node])
+        attended = (node for node in self.paths.nodes if self.attention[node] > 0)  # some baselines pool few
+        return sorted(attended, key=lambda node: -self.attention[node])
 
     def order_by_effect(self, sign: int = 1) -> list[int]:
         """The nodes that support this choice, or with `sign=-1` count against it, strongest first."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -31,7 +30,7 @@ _REAL = 0.05 / (len(_NAMES) - 1)  # Bonferroni's bound for a full column, howeve
 def baseline_table(runs: Sequence[Run], dataset: str, encoder: str) -> pd.DataFrame:
     """A row for each model, best on test first. A star marks a difference that survives the many tests.
 
-    Runs count only if they share their settings and their graph with the first row that has any.
+    All rows share their settings and their graph: those with which the most models have been run.
     """
     seeds_of = _of_one_setting(runs, dataset, Path(encoder).name)
     order = sorted(
@@ -46,7 +45,7 @@ def baseline_table(runs: Sequence[Run], dataset: str, encoder: str) -> pd.DataFr
                 **{split: accuracy_text(seeds, split) for split in SPLITS},
                 **{title: _difference(seeds, seeds_of[rival]) for rival, title in _RIVALS.items()},
                 "seeds": ", ".join(str(run.config.seed) for run in seeds),
-                "trained parameters": f"{seeds[0].record['trained_parameters']:,}" if seeds else "",
+                "trained parameters": _parameters(seeds, seeds_of["lm_only"]),
                 "minutes": ", ".join(map(_minutes, seeds)),
             }
         )
@@ -54,18 +53,25 @@ def baseline_table(runs: Sequence[Run], dataset: str, encoder: str) -> pd.DataFr
 
 
 def _of_one_setting(runs: Sequence[Run], dataset: str, encoder: str) -> dict[str, list[Run]]:
-    groups = {model: seed_groups(runs, (dataset, model, encoder)) for model in _NAMES}
-    firsts = [seeds[0] for of_model in groups.values() for seeds in of_model]
-    graph = next((run.record["graph"]["hash"] for run in firsts if run.record["graph"]), None)
+    groups = [seeds for model in _NAMES for seeds in seed_groups(runs, (dataset, model, encoder))]
 
-    def settings(run: Run) -> dict[str, Any]:
-        return run.config.identity() | {"model": None, "seed": None}
+    def are_alike(one: Run, other: Run) -> bool:
+        settings = [run.config.identity() | {"model": None, "seed": None} for run in (one, other)]
+        graphs = {run.record["graph"]["hash"] for run in (one, other) if run.record["graph"]}
+        return settings[0] == settings[1] and len(graphs) < 2
 
-    def fits(run: Run) -> bool:
-        has_the_graph = not run.record["graph"] or run.record["graph"]["hash"] == graph
-        return has_the_graph and settings(run) == settings(firsts[0])
+    # A run without a graph is like those on any graph, so it cannot stand for a setting if others can.
+    leaders = [seeds[0] for seeds in groups if seeds[0].record["graph"]] or [seeds[0] for seeds in groups]
+    sets = [{s[0].config.model: s for s in groups if are_alike(s[0], leader)} for leader in leaders]
+    return {model: [] for model in _NAMES} | max(sets, key=len, default={})
 
-    return {model: next((s for s in of_model if fits(s[0])), []) for model, of_model in groups.items()}
+
+def _parameters(seeds: list[Run], alone: list[Run]) -> str:
+    if not seeds:
+        return ""
+    count = seeds[0].record["trained_parameters"]
+    beyond = count - alone[0].record["trained_parameters"] if alone else 0
+    return f"{count / 1e6:.1f} M" + (f" ({beyond:,} for the graph)" if beyond else "")
 
 
 def _difference(seeds: list[Run], rival: list[Run]) -> str:

@@ -1,6 +1,7 @@
 """Write the tables and figures that follow from a set of runs."""
 
 from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
 
 from tabulate import tabulate
@@ -18,12 +19,14 @@ def write_tables(runs: Sequence[Run], folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     numbers = reported()["table"].unique()
     tables = {f"table-{number}": paper_table(number, runs).rename_axis("row") for number in numbers}
-    tables |= {f"baselines-{dataset}": baseline_table(runs, dataset, ROBERTA_BASE) for dataset in BENCHMARKS}
+    encoders = {ROBERTA_BASE, *(run.config.encoder for run in runs if run.config.model in BASELINES)}
+    for dataset, encoder in product(BENCHMARKS, encoders):
+        tables[f"baselines-{dataset}-{Path(encoder).name}"] = baseline_table(runs, dataset, encoder)
     for name, table in (tables | {"claims": claims_table(runs)}).items():
         table.to_csv(folder / f"{name}.csv", lineterminator="\n")
         for suffix, form in ((".md", "github"), (".tex", "latex_booktabs")):
             text = tabulate(table, headers="keys", tablefmt=form, disable_numparse=True)
-            (folder / name).with_suffix(suffix).write_text(text + "\n", "utf-8")
+            (folder / f"{name}{suffix}").write_text(text + "\n", "utf-8")
 
 
 def write_figures(runs: Sequence[Run], folder: Path) -> None:

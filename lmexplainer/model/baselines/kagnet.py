@@ -59,7 +59,9 @@ class KagNet(NodeReader):
         """[paths, 2 * dim]: the last state of each direction, having read (head, relation, tail) by turns."""
         nodes = h.index_select(0, paths.nodes.flatten()).unflatten(0, paths.nodes.shape)
         triples = torch.cat([nodes[:, :-1], self.relation(paths.relations), nodes[:, 1:]], dim=2)
-        with torch.autocast(h.device.type, enabled=False):  # not every backend has an LSTM in bf16
+        # Not every backend has an LSTM in bf16. oneDNN's keeps memory for each number of paths that it meets.
+        without_onednn = torch.backends.mkldnn.flags(enabled=False, deterministic=None, allow_tf32=None)
+        with torch.autocast(h.device.type, enabled=False), without_onednn:
             _, (last, _) = self.lstm(triples.float())
         return torch.cat([*last], dim=1)
 

@@ -16,7 +16,8 @@ from ...config import Config
 from ..gat import GAT, GATLayer
 from ..graph_batch import GraphBatch
 from ..node_reader import NodeReader, Reading
-from .pooling import AttentionPool
+from .pooling import AttentionPool, node_attention
+from .structure import concept_nodes
 
 
 class SenderAttentionLayer(GATLayer):
@@ -50,7 +51,8 @@ class QAGNN(NodeReader):
         return self.read_out(self.gat(h, score, graphs), score, h[graphs.context_nodes], graphs)
 
     def read_out(self, h: Tensor, score: Tensor, query: Tensor, graphs: GraphBatch) -> Reading:
-        """The context node's last state, and all nodes pooled by `query`."""
-        h = self.norm(h)
-        pooled, attention = self.pool(query, h, graphs.graph_of)
+        """The context node's last state, and the concepts pooled by `query`."""
+        h, concepts = self.norm(h), concept_nodes(graphs)
+        pooled, weights = self.pool(query, h[concepts], graphs.graph_of[concepts])
+        attention = node_attention(graphs, weights, concepts)
         return Reading(torch.cat([h[graphs.context_nodes], pooled], dim=1), attention, score[:, 0])

@@ -11,11 +11,10 @@ from torch.nn.functional import gelu
 from torch_geometric.nn import RGCNConv
 
 from ...config import Config
-from ...element_graph import CONTEXT
 from ..graph_batch import GraphBatch
 from ..node_reader import NodeReader, Reading
 from .pooling import AttentionPool, node_attention
-from .structure import concept_edges
+from .structure import concept_edges, concept_nodes
 
 _BASES = 8
 
@@ -37,6 +36,6 @@ class RGCN(NodeReader):
         sender, relation, receiver = concept_edges(graphs, self.num_relations)
         for layer in self.layers:
             h = self.dropout(gelu(layer(h, torch.stack([sender, receiver]), relation)))
-        concepts = torch.nonzero(graphs.node_types != CONTEXT)[:, 0]
+        concepts = concept_nodes(graphs)
         pooled, weights = self.pool(statement, h[concepts], graphs.graph_of[concepts])
         return Reading(pooled, node_attention(graphs, weights, concepts), score[:, 0])

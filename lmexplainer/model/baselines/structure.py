@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...element_graph import ANSWER, QUESTION
+from ...element_graph import ANSWER, CONTEXT, QUESTION
 from ..graph_batch import GraphBatch
 
 
@@ -23,16 +23,25 @@ class Paths(NamedTuple):
 
 
 def concept_edges(graphs: GraphBatch, num_relations: int) -> Edges:
-    """The triples and their inverses, without self-loops or the context node's links."""
+    """The triples and their inverses, without self-loops or the context node's links.
+
+    Triples that differ only within a group of relations make one edge.
+    """
     edge_type = graphs.kinds[graphs.edge_kind, 0]
     direction, relation = edge_type // (num_relations + 2), edge_type % (num_relations + 2)
     is_triple = (direction < 2) & (relation < num_relations)
+    rows = torch.stack([graphs.receiver, edge_type, graphs.sender])
+    is_triple[1:] &= (rows.diff() != 0).any(0)  # the batch's order puts repeats side by side
     relation = relation + direction * num_relations
     return Edges(graphs.sender[is_triple], relation[is_triple], graphs.receiver[is_triple])
 
 
 def nodes_of_type(graphs: GraphBatch, node_type: int) -> Tensor:
     return torch.nonzero(graphs.node_types == node_type)[:, 0]
+
+
+def concept_nodes(graphs: GraphBatch) -> Tensor:
+    return torch.nonzero(graphs.node_types != CONTEXT)[:, 0]
 
 
 def concept_pairs(graphs: GraphBatch) -> tuple[Tensor, Tensor]:
