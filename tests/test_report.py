@@ -66,6 +66,13 @@ def test_a_claim_is_tested_question_by_question(demo_run, alone, difference, ver
     assert tested["verdict"].item() == verdict
 
 
+def test_each_benchmark_gets_its_own_verdicts(demo_run, tmp_path):
+    scores = {"lmexplainer": 36, "lm_only": 30}
+    write_tables([as_benchmark(demo_run, n, model=m, dataset="obqa") for m, n in scores.items()], tmp_path)
+    assert "+10.0 (+2.2 to +17.8)" in (tmp_path / "claims-obqa.md").read_text()
+    assert (tmp_path / "claims.md").read_text().count("not run") == 5
+
+
 def test_baselines_fall_in_order_and_only_corrected_differences_are_starred(demo_run):
     scores = {"lmexplainer": 36, "qagnn": 48, "rn": 30, "counter": 20}
     runs = [as_benchmark(demo_run, right, model=model) for model, right in scores.items()]
@@ -112,7 +119,7 @@ def test_baselines_of_each_encoder_get_a_table(demo_run, tmp_path):
 def test_the_committed_tables_follow_from_the_records(tmp_path):
     write_tables(runs_in(RESULTS), tmp_path)
     made, committed = ({f.name: f.read_text() for f in d.iterdir()} for d in (tmp_path, RESULTS / "tables"))
-    assert len(made) == 24
+    assert len(made) == 27
     assert made == committed
 
 

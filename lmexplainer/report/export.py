@@ -22,7 +22,8 @@ def write_tables(runs: Sequence[Run], folder: Path) -> None:
     encoders = {ROBERTA_BASE, *(run.config.encoder for run in runs if run.config.model in BASELINES)}
     for dataset, encoder in product(BENCHMARKS, encoders):
         tables[f"baselines-{dataset}-{Path(encoder).name}"] = baseline_table(runs, dataset, encoder)
-    for name, table in (tables | {"claims": claims_table(runs)}).items():
+    tables |= {"claims": claims_table(runs), "claims-obqa": claims_table(runs, dataset="obqa")}
+    for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", lineterminator="\n")
         for suffix, form in ((".md", "github"), (".tex", "latex_booktabs")):
             text = tabulate(table, headers="keys", tablefmt=form, disable_numparse=True)
