@@ -50,14 +50,17 @@ def graph_task(count, seed, by_concepts):
 
 def accuracy_after_training(settings, model, by_concepts):
     torch.manual_seed(0)
-    config = lx.Config.from_profile("demo", **settings, model=model, graph_lr=2e-2, encoder_lr=0)
+    config = lx.Config.from_profile("demo", **settings, model=model, graph_lr=1e-2, encoder_lr=0)
     tables = GraphTables(
         torch.randn(CONCEPTS, 16), np.arange(RELATIONS), np.zeros(RELATIONS, bool), RELATIONS
     )
     collator = Collator(config.encoding, tables)
     trainer = Trainer(Network(config, load_transformer(config.encoder), 16, RELATIONS), collator, config)
-    for step in range(60):
-        trainer.step([collator(graph_task(16, step, by_concepts))], 16, 1.0, tune_encoder=False)
+    # The loss leaves its plateau abruptly, at a step that depends on the processor's rounding.
+    losses = []
+    while len(losses) < 200 and max(losses[-5:], default=1) > 0.1:
+        batch = collator(graph_task(16, len(losses), by_concepts))
+        losses.append(trainer.step([batch], 16, 1.0, tune_encoder=False))
     unseen = graph_task(100, 1000, by_concepts)
     return accuracy(trainer.predict(unseen), unseen)
 
