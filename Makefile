@@ -8,9 +8,10 @@ BIN := $(CURDIR)/.venv/bin
 KG_FLAG := $(if $(KG),--kg "$(KG)")
 INSTALLED := .venv/installed
 NOTEBOOKS := $(sort $(wildcard notebooks/*.ipynb))
+WHOLE_REPORTS := $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint test-chat test-bundled lab notebooks reproduce publish bench
+.PHONY: demo test test-package test-notebooks lint test-chat test-bundled lab notebooks reproduce publish bench
 
 demo: $(INSTALLED)
 	@mkdir -p "$(OUTPUT)/demo"
@@ -19,8 +20,14 @@ demo: $(INSTALLED)
 			$$notebook "$(OUTPUT)/demo/$$(basename $$notebook)" || exit 1; done
 	@echo "The executed notebooks are in $(OUTPUT)/demo/. Read them with: make lab"
 
+# Each half mostly fills one core, so they run side by side. Idle OpenMP threads must then sleep, not spin.
 test: lint
+	OMP_WAIT_POLICY=PASSIVE $(MAKE) --jobs 2 $(WHOLE_REPORTS) test-package test-notebooks
+
+test-package: $(INSTALLED)
 	"$(BIN)/pytest" tests
+
+test-notebooks: $(INSTALLED)
 	"$(BIN)/python" notebooks/manage.py check
 
 lint: $(INSTALLED)
