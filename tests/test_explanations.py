@@ -150,6 +150,13 @@ def test_users_text_stays_text_in_html_and_pictures(explanations, tmp_path):
     assert [dict(a)["src"][:15] for name, a in tags if name == "img"] == ["data:image/png;"]
 
 
+def test_the_page_marks_the_models_answer_as_chosen(explanations):
+    e = explanations[0]
+    page = e._repr_html_()
+    assert page.count("(chosen)") == 1
+    assert f"<b>{e.choices[e.answer]}</b> (chosen)" in page
+
+
 def test_another_graph_can_be_used_and_unseen_relations_are_named(demo_run, graph_from):
     kg = graph_from(("Vitamin B12", "treats", "anaemia"), ("Vitamin B12", "IsA", "vitamin"))
     with pytest.warns(UserWarning, match="RelatedTo: treats"):

@@ -69,7 +69,7 @@ def _choices(e: Explanation) -> str:
     evidence[e.answer] = ["see below" if e.reason_elements else "none", ""]
     rows = []
     for index, (choice, p) in enumerate(zip(e.choices, e.probabilities, strict=True)):
-        name = f"<b>{escape(choice)}&nbsp;✓</b>" if index == e.answer else escape(choice)
+        name = f"<b>{escape(choice)}</b> (chosen)" if index == e.answer else escape(choice)
         bar = f'<span style="color:#3b8fd4">{"█" * round(p * 12)}</span>'
         rows.append(
             [name, f"{p:.1%}&nbsp;{bar}", f"{e.probabilities_without_graph[index]:.1%}", *evidence[index]]
