@@ -7,7 +7,7 @@ import pytest
 
 import lmexplainer as lx
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.knowledge import graph
+from lmexplainer.knowledge import sources
 from lmexplainer.report.answers import write_answers
 from lmexplainer.report.published import publish
 
@@ -98,6 +98,6 @@ def test_exported_answers_are_whole_and_hold_no_formulas(explainer, tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_FILE_BYTES", "MAX_TRIPLES"])
 def test_a_graph_past_a_limit_is_refused(graph_from, monkeypatch, limit):
-    monkeypatch.setattr(graph, limit, 1)
+    monkeypatch.setattr(sources, limit, 1)
     with pytest.raises(ValueError, match="Keep the part"):
         graph_from((limit, "r", "b"), ("b", "r", "c"))

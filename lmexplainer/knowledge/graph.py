@@ -1,25 +1,20 @@
 """The knowledge graph: named concepts, and the triples between them."""
 
 import json
-from collections.abc import Callable, Sequence
-from os import PathLike
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet
 
-from ..data import downloads
-from ..data.datasets import SAMPLE_DIR
-from ..storage import cached_stage, file_sha256, reading_cache
-from .store import hash_keys, write_store
-from .triples import read_triples
+from ..storage import reading_cache
+from .sources import compile_source
+from .store import hash_keys
 from .words import name_key
 
 Triple = tuple[str, str, str]
-MAX_FILE_BYTES = 2 * 10**9  # four times ConceptNet's whole dump
-MAX_TRIPLES = 50_000_000
 
 
 class KnowledgeGraph:
@@ -46,34 +41,9 @@ class KnowledgeGraph:
             self._name_starts, self._name_bytes = array("name_starts"), array("name_bytes")
 
     @classmethod
-    def load(cls, source: str | PathLike[str]) -> "KnowledgeGraph":
+    def load(cls, source: Any, **options: Any) -> "KnowledgeGraph":
         """Open "conceptnet" (downloaded on first use), "sample", or a file of triples."""
-        if source == "conceptnet":
-            return cls._compiled("conceptnet", downloads.CONCEPTNET.sha256, downloads.CONCEPTNET.fetch)
-        path = SAMPLE_DIR / "triples.tsv" if source == "sample" else Path(source).expanduser()
-        if not path.is_file():
-            raise FileNotFoundError(
-                f"There is no graph file {path.resolve()}. Give 'conceptnet', 'sample' or a file of triples."
-            )
-        if (size := path.stat().st_size) > MAX_FILE_BYTES:
-            raise ValueError(
-                f"{path} has {size:,} bytes; the limit is {MAX_FILE_BYTES:,}. Keep the part that you need."
-            )
-        return cls._compiled("sample" if source == "sample" else path.name, file_sha256(path), lambda: path)
-
-    @classmethod
-    def _compiled(cls, name: str, checksum: str | None, locate: Callable[[], Path]) -> "KnowledgeGraph":
-        def build(folder: Path) -> None:
-            path = locate()
-            triples = read_triples(path)
-            triples = triples.filter(pc.not_equal(triples["head"], triples["tail"]))
-            if not len(triples):
-                raise ValueError(f"{path} holds no triple between two different concepts. Add some.")
-            if len(triples) > MAX_TRIPLES:
-                raise ValueError(f"{path} has over {MAX_TRIPLES:,} triples. Keep the part that you need.")
-            write_store(triples, folder)
-
-        return cls(cached_stage("graphs", checksum, build), name)
+        return cls(*compile_source(source, **options))
 
     @property
     def num_nodes(self) -> int:
