@@ -20,7 +20,6 @@ dependencies:
   - openpyxl>=3.1,<4
   - pandas>=2.2,<4
   - papermill>=2.6,<3
-  - peft>=0.18,<1
   - platformdirs>=4
   - pooch>=1.8,<2
   - pyarrow>=17
@@ -37,6 +36,7 @@ dependencies:
   - transformers>=5.17,<6
   - pip
   - pip:
+      - peft>=0.22,<1
       - simplemma>=2,<3
       - torch-geometric>=2.8.0,<3
       - --editable .

@@ -9,7 +9,7 @@ import torch
 from lmexplainer import KnowledgeGraph
 from lmexplainer.training.hardware import Hardware
 
-from . import bundled, dump, encoder, gat, large, preparation, retrieval
+from . import bundled, dump, encoder, gat, large, plumbing, preparation, retrieval
 from .measuring import in_new_process
 
 QUICK = {
@@ -25,6 +25,7 @@ SLOW = {
     "epoch_sample": large.epoch_sample,
     "epoch": large.epoch,
     "bundled": bundled.run,
+    "plumbing": plumbing.run,
 }
 
 
@@ -43,7 +44,7 @@ def main() -> None:
     conditions = {"graph": kg.name, "torch": torch.__version__, "hardware": Hardware.choose("cpu").describe()}
     for name in options.rows or QUICK:
         # Rows that measure memory start processes of their own.
-        has_own = name in ("preparation", "scaling", "dump")
+        has_own = name in ("preparation", "scaling", "dump", "plumbing")
         figures = rows[name](options.kg) if has_own else in_new_process(rows[name], options.kg)
         figures = json.loads(json.dumps(figures), parse_float=lambda text: float(f"{float(text):.4g}"))
         print(name, json.dumps(figures, indent=1), flush=True)

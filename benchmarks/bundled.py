@@ -5,9 +5,11 @@ import pandas as pd
 from scipy.special import softmax
 
 import lmexplainer as lx
+from lmexplainer.bundled import BUNDLED
 from lmexplainer.data.datasets import load_dataset
+from lmexplainer.explain.answerer import Answerer
 from lmexplainer.report.published import RESULTS, runs_in
-from lmexplainer.training.record import PREDICTIONS
+from lmexplainer.training.record import PREDICTIONS, Run
 
 from .measuring import Figures
 
@@ -15,12 +17,13 @@ from .measuring import Figures
 def run(kg: str) -> Figures:
     dev = load_dataset("csqa")["dev"]
     answers = [question.answer for question in dev]
-    explainer, with_sample = lx.Explainer.load(kg=kg), lx.Explainer.load(kg="sample")
-    cases = explainer._cases(dev)
+    bundled = Run.load(BUNDLED)
+    answerer, with_sample = (Answerer(bundled, lx.KnowledgeGraph.load(name)) for name in (kg, "sample"))
+    cases = answerer.answer_all(dev)
     found = np.array([softmax(case.logits) for case in cases])
-    sample_answers = [with_sample._case(q, case.text).answer for q, case in zip(dev, cases, strict=True)]
+    sample_answers = [with_sample.answer(q, case.text).answer for q, case in zip(dev, cases, strict=True)]
 
-    (published,) = [run for run in runs_in(RESULTS) if run.record == explainer.run.record]
+    (published,) = [run for run in runs_in(RESULTS) if run.record.items() <= bundled.record.items()]
     stored = (
         pd.read_csv(published.path / PREDICTIONS).query("split == 'dev'").filter(regex=r"^p\d").to_numpy()
     )

@@ -23,9 +23,9 @@ def typical_batches(plan: list[list[int]], sizes: list[int], count: int) -> list
 
 
 def run(kg: str) -> Figures:
-    preparation, examples = prepared(kg, 8500, model="lm_only")
-    config, questions = preparation.config, some_questions(8500)
-    trainer = Trainer(preparation.new_network().train(), preparation.collator, config)
+    builder, examples = prepared(kg, 8500, model="lm_only")
+    config, questions = builder.config, some_questions(8500)
+    trainer = Trainer(builder.new_network().train(), builder.collator, config)
     trainer.optimizer.steps = dict.fromkeys(trainer.optimizer.steps, 100)  # past RAdam's first five steps
     attention = trainer.network.encoder.transformer.config._attn_implementation  # the faster kernel here
     baseline = AutoModelForMultipleChoice.from_pretrained(
@@ -35,12 +35,12 @@ def run(kg: str) -> Figures:
 
     def our_step(indices: list[int]) -> None:
         parts = chunks(indices, config.micro_batch_size)
-        trainer.step([preparation.collator([examples[i] for i in part]) for part in parts], len(indices), 0.1)
+        trainer.step([builder.collator([examples[i] for i in part]) for part in parts], len(indices), 0.1)
 
     def baseline_step(indices: list[int]) -> None:
         for part in chunks(indices, 8):  # padded to the longest of 8 questions
             pairs = [(questions[i].text, choice) for i in part for choice in questions[i].choices]
-            inputs = preparation.tokenizer(pairs, padding=True, return_tensors="pt")
+            inputs = builder.text_format.tokenizer(pairs, padding=True, return_tensors="pt")
             inputs = {name: tensor.unflatten(0, (len(part), -1)) for name, tensor in inputs.items()}
             with trainer.hardware.autocast():
                 loss = baseline(**inputs, labels=torch.tensor([questions[i].answer for i in part])).loss

@@ -20,8 +20,8 @@ GRAPHS, BATCH_SIZES = 20, (1, 2, 5, 10, 20)
 
 def run(kg: str) -> Figures:
     reuse_freed_memory()  # for every contender
-    preparation, examples = prepared(kg, 30, "paper", encoder="FacebookAI/roberta-base")
-    config, tables, hardware = preparation.config, preparation.collator.tables, Hardware.choose("cpu")
+    builder, examples = prepared(kg, 30, "paper", encoder="FacebookAI/roberta-base")
+    config, tables, hardware = builder.config, builder.collator.tables, Hardware.choose("cpu")
     graphs = [g for example in examples for g in example.graphs if len(g.concepts) >= config.max_nodes - 2][
         :GRAPHS
     ]

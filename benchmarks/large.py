@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 import lmexplainer as lx
 from lmexplainer.config import ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.preparation import Preparation
+from lmexplainer.inputs import InputBuilder
 from lmexplainer.training import record
 from lmexplainer.training.batching import chunks, epoch_plan
 from lmexplainer.training.checkpoint import save_weights
@@ -20,31 +20,29 @@ from .measuring import Figures, empty_cache, seconds
 from .workload import some_questions
 
 
-def _start(kg: str) -> tuple[Preparation, Trainer]:
+def _start(kg: str) -> tuple[InputBuilder, Trainer]:
     config = lx.Config.from_profile("cpu", encoder=ROBERTA_LARGE, device="cpu", epochs=1)
-    preparation = Preparation(config, lx.KnowledgeGraph.load(kg))
-    return preparation, Trainer(preparation.new_network().train(), preparation.collator, config)
+    builder = InputBuilder(config, lx.KnowledgeGraph.load(kg))
+    return builder, Trainer(builder.new_network().train(), builder.collator, config)
 
 
 def epoch(kg: str) -> Figures:
     """All of IHtrain, then IHdev."""
-    (preparation, trainer), splits = _start(kg), load_dataset("csqa")
-    train, dev = preparation.examples(splits["train"]), preparation.examples(splits["dev"])
+    (builder, trainer), splits = _start(kg), load_dataset("csqa")
+    train, dev = builder.examples(splits["train"]), builder.examples(splits["dev"])
     with TemporaryDirectory() as folder:
         return {"minutes": seconds(lambda: trainer.fit(train, dev, Path(folder))) / 60}
 
 
 def epoch_sample(kg: str, steps: int = 10) -> Figures:
     """A few of the epoch's steps, and its longest for the sake of peak memory."""
-    preparation, trainer = _start(kg)
-    config, examples = preparation.config, preparation.examples(load_dataset("csqa")["train"])
+    builder, trainer = _start(kg)
+    config, examples = builder.config, builder.examples(load_dataset("csqa")["train"])
     plan, sizes = epoch_plan(examples, config.batch_size, 0, 0), [example.tokens.size for example in examples]
 
     def step(indices: list[int]) -> float:
         parts = [[examples[i] for i in part] for part in chunks(indices, config.micro_batch_size)]
-        return seconds(
-            lambda: trainer.step([preparation.collator(part) for part in parts], len(indices), 0.1)
-        )
+        return seconds(lambda: trainer.step([builder.collator(part) for part in parts], len(indices), 0.1))
 
     step(max(plan, key=lambda batch: max(sizes[index] for index in batch)))
     mean = statistics.mean(step(batch) for batch in typical_batches(plan, sizes, steps))
@@ -53,10 +51,10 @@ def epoch_sample(kg: str, steps: int = 10) -> Figures:
 
 def explanation(kg: str) -> Figures:
     """With untrained weights, which cost the same. Occlusion runs only where the graph changes nothing."""
-    preparation, trainer = _start(kg)
+    builder, trainer = _start(kg)
     with empty_cache() as name:  # no concept has its vector yet, as on a user's first day
         save_weights(trainer.network, Path(name, record.WEIGHTS))
-        record.write_record(Path(name), preparation.config, {"relations": preparation.relations})
+        record.write_record(Path(name), builder.config, {"relations": builder.relations})
         del trainer
         explainer = lx.Explainer.load(name, kg=kg, device="cpu")
         times = defaultdict(list)

@@ -7,8 +7,8 @@ import pandas as pd
 
 from lmexplainer import Config, KnowledgeGraph
 from lmexplainer.data.datasets import load_dataset
+from lmexplainer.inputs import InputBuilder
 from lmexplainer.knowledge.retrieval import Retriever
-from lmexplainer.preparation import Preparation
 
 from .measuring import Figures, empty_cache, in_new_process, race, seconds
 from .retrieval import our_retrieval
@@ -22,9 +22,9 @@ def run(kg: str) -> Figures:
 
 def _prepare_everything(kg: str) -> Figures:
     def work() -> None:
-        preparation = Preparation(Config(), KnowledgeGraph.load(kg))
+        builder = InputBuilder(Config(), KnowledgeGraph.load(kg))
         for questions in load_dataset("csqa").values():
-            preparation.examples(questions)
+            builder.examples(questions)
 
     return {"seconds": seconds(work)}
 

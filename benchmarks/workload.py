@@ -4,8 +4,8 @@ import numpy as np
 
 from lmexplainer import Config, KnowledgeGraph, Question
 from lmexplainer.data.datasets import load_dataset
+from lmexplainer.inputs import InputBuilder
 from lmexplainer.model.batch import Example
-from lmexplainer.preparation import Preparation
 
 
 def some_questions(count: int) -> list[Question]:
@@ -16,7 +16,7 @@ def some_questions(count: int) -> list[Question]:
 
 def prepared(
     kg: str, count: int, profile: str = "cpu", **settings: object
-) -> tuple[Preparation, list[Example]]:
+) -> tuple[InputBuilder, list[Example]]:
     config = Config.from_profile(profile, device="cpu", **settings)
-    preparation = Preparation(config, KnowledgeGraph.load(kg) if config.uses_graph else None)
-    return preparation, preparation.examples(some_questions(count))
+    builder = InputBuilder(config, KnowledgeGraph.load(kg) if config.uses_graph else None)
+    return builder, builder.examples(some_questions(count))

@@ -11,11 +11,14 @@ if TYPE_CHECKING:
     from .config import Config
     from .data.questions import Question
     from .data.reader import read_questions
-    from .explain.chat import ChatNarrator, NarrationError
-    from .explain.explainer import Explainer
-    from .explain.explanation import Explanation
+    from .explainer import Explainer
     from .knowledge.graph import KnowledgeGraph
+    from .model.node_reader import NodeReader
+    from .model.reader import Reading, Supports
+    from .narrate.chat import ChatNarrator, NarrationError
+    from .narrate.explanation import Explanation
     from .pipeline import train
+    from .registry import register_reader
 
 __version__ = "0.1.0"
 __all__ = [
@@ -25,19 +28,27 @@ __all__ = [
     "Explanation",
     "KnowledgeGraph",
     "NarrationError",
+    "NodeReader",
     "Question",
+    "Reading",
+    "Supports",
     "read_questions",
+    "register_reader",
     "train",
 ]
 
 _HOMES = {
-    "ChatNarrator": "explain.chat",
+    "ChatNarrator": "narrate.chat",
     "Config": "config",
-    "Explainer": "explain.explainer",
-    "Explanation": "explain.explanation",
+    "Explainer": "explainer",
+    "Explanation": "narrate.explanation",
     "KnowledgeGraph": "knowledge.graph",
-    "NarrationError": "explain.chat",
+    "NarrationError": "narrate.chat",
+    "NodeReader": "model.node_reader",
     "Question": "data.questions",
+    "Reading": "model.reader",
+    "Supports": "model.reader",
+    "register_reader": "registry",
     "read_questions": "data.reader",
     "train": "pipeline",
 }

@@ -2,20 +2,26 @@
 
 import math
 import os
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-# Raised whenever retrieval or the model changes its results. It is part of every cache key.
-METHOD_VERSION = 1
+from .registry import MODELS
+
+# A change to retrieval, the input format or the network is a new setting, and the old behaviour stays.
+# These are the settings added since the first release, each with the value that gives the old behaviour.
+# A record that lacks one takes this value, and at this value a setting is no part of a run's name.
+ADDED_SETTINGS: dict[str, Any] = {"pair_encoding": False, "edge_counts": True}
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_DEEP = "sentence-transformers/all-MiniLM-L12-v2"
 ROBERTA_BASE = "FacebookAI/roberta-base"
 ROBERTA_LARGE = "FacebookAI/roberta-large"
 BENCHMARKS = ("csqa", "obqa")
-BASELINES = ("rn", "rgcn", "gconattn", "kagnet", "mhgrn", "qagnn", "greaselm", "counter")
 _DATASETS = ("sample", *BENCHMARKS)
+# These do not change which run it is. The graph counts by its contents, not by its name.
+_INCIDENTAL = ("kg", "micro_batch_size", "device", "precision", "checkpoint_seconds", "output_dir")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +44,7 @@ class Config:
     encoding: str = "one_pass"
     open_mask: bool = True  # in one pass, question tokens also see the choices
     answer_cue: str = ""  # text between the question and a choice; empty is the encoder's separator
+    pair_encoding: bool = False  # join the two as the tokenizer joins a pair, not by one separator
     lora_rank: int = 0  # 0 tunes the weights themselves
     tuned_layers: int = 0  # counted from the top; 0 tunes all
     tune_embeddings: bool = False
@@ -47,6 +54,7 @@ class Config:
     gat_dim: int = 128
     gat_layers: int = 3
     gat_heads: int = 4
+    edge_counts: bool = True  # LMExplainer's nodes also start with counts of their edges
     dropout: float = 0.0
     text_in_graph: bool = False  # the context node also starts from the language model's vector
     graph_loss: float = 1.0  # weight of a second loss, on the graph's own prediction
@@ -81,6 +89,7 @@ class Config:
                 if not low <= value <= high:
                     allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
                     raise ValueError(f"{field.name} must be {allowed}, not {value}.")
+        _require_one_of("model", self.model, tuple(MODELS), ", or register your own with lx.register_reader")
         if not (set(self.dataset) & set("./\\") or Path(self.dataset).is_dir()):
             _require_one_of("dataset", self.dataset, _DATASETS, ", or give the path of your own")
         if self.gat_dim % self.gat_heads:
@@ -88,7 +97,12 @@ class Config:
 
     @classmethod
     def from_profile(cls, profile: str, **overrides: Any) -> "Config":
-        """The settings of `profile` ("demo", "cpu" or "paper"), with the `overrides` that are not None."""
+        """The settings of a profile, with some of them changed.
+
+        Args:
+            profile: "demo" (the sample, in a minute), "cpu" (real data, no GPU) or "paper" (section 5.3).
+            overrides: any setting of docs/configuration.md. None keeps the profile's value.
+        """
         _require_one_of("profile", profile, tuple(_PROFILES))
         for name in overrides:
             _require_one_of("setting", name, tuple(field.name for field in fields(cls)))
@@ -99,21 +113,35 @@ class Config:
                 config = replace(config, **settings)
         return replace(config, **overrides)
 
+    @classmethod
+    def from_record(cls, stored: Mapping[str, Any]) -> "Config":
+        """The settings that a run was trained with.
+
+        They are not checked: a table may show a run that needs a newer release, or a reader not registered.
+        """
+        settings, config = {**ADDED_SETTINGS, **stored}, cls()
+        for field in fields(cls):
+            object.__setattr__(config, field.name, settings.get(field.name, field.default))
+        return config
+
     @property
     def uses_graph(self) -> bool:
-        return self.model != "lm_only"
+        return self.model not in MODELS or MODELS[self.model].reader is not None
 
     def without_folders(self) -> "Config":
         """For records, which get shared: files are named without the folders of this machine."""
         # The "./" keeps a user's folder called csqa from passing for the benchmark.
         dataset = self.dataset if self.dataset in _DATASETS else f"./{Path(self.dataset).resolve().name}"
-        return replace(self, dataset=dataset, kg=Path(self.kg).name, output_dir=Path(self.output_dir).name)
+        names = {"dataset": dataset, "kg": Path(self.kg).name, "output_dir": Path(self.output_dir).name}
+        return self.from_record(vars(self) | names)
 
     def identity(self) -> dict[str, Any]:
-        """The settings that make this run what it is. The graph counts by its contents, not its name."""
-        incidental = ("kg", "micro_batch_size", "device", "precision", "checkpoint_seconds", "output_dir")
-        settings = asdict(self.without_folders())
-        return {name: value for name, value in settings.items() if name not in incidental}
+        """The settings that make this run what it is."""
+        return {
+            name: value
+            for name, value in vars(self.without_folders()).items()
+            if name not in _INCIDENTAL and (name, value) not in ADDED_SETTINGS.items()
+        }
 
 
 _PROFILES: dict[str, dict[str, Any]] = {
@@ -137,11 +165,13 @@ _PROFILES: dict[str, dict[str, Any]] = {
         "encoder": ROBERTA_LARGE,
         "encoding": "per_choice",
         "open_mask": False,
+        "pair_encoding": True,
         "tune_embeddings": True,
         "encoder_dropout": True,
         "max_nodes": 200,
         "gat_dim": 200,
         "gat_layers": 5,
+        "edge_counts": False,
         "dropout": 0.2,
         "text_in_graph": True,
         "graph_loss": 0.0,
@@ -178,7 +208,6 @@ ENCODER_PAIRS = {
 
 _CHOICES = {
     "profile": tuple(_PROFILES),
-    "model": ("lmexplainer", "lm_only", "no_itp", *BASELINES),
     "encoding": ("one_pass", "per_choice"),
     "schedule": ("linear", "constant"),
     "device": ("auto", "cpu", "cuda", "mps"),

@@ -1,7 +1,8 @@
 """The element-graph of one choice: what retrieval makes and the model reads."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
@@ -34,8 +35,22 @@ class ElementGraph:
             self.concepts[mask], self.node_types[mask], self.similarity[mask], edges, self.context
         )
 
-    def without(self, concepts: Collection[int]) -> "ElementGraph":
-        return self.keeping(~np.isin(self.concepts, list(concepts)))
+    def without(self, concepts: Collection[int] = (), triples: Collection[int] = ()) -> "ElementGraph":
+        """With these ids deleted: this very graph, if it has none of them. A triple's concepts stay."""
+        graph = self
+        if not self.triple_ids.isdisjoint(triples):
+            graph = replace(graph, edges=self.edges[~np.isin(self.edges[:, 1], list(triples))])
+        if not self.concept_ids.isdisjoint(concepts):
+            graph = graph.keeping(~np.isin(self.concepts, list(concepts)))
+        return graph
+
+    @cached_property
+    def concept_ids(self) -> frozenset[int]:
+        return frozenset(self.concepts.tolist())
+
+    @cached_property
+    def triple_ids(self) -> frozenset[int]:
+        return frozenset(self.edges[:, 1].tolist())
 
 
 def save_graphs(graphs: Sequence[ElementGraph], folder: Path) -> None:

@@ -1,5 +1,6 @@
 """`train`: prepare, cache and train one Config."""
 
+import json
 import shutil
 import warnings
 from contextlib import nullcontext
@@ -9,14 +10,14 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from .config import METHOD_VERSION, Config
+from .config import Config
 from .data.datasets import load_dataset
 from .data.questions import Question
+from .inputs import InputBuilder, latest_revisions
 from .knowledge.graph import KnowledgeGraph
 from .knowledge.grounding import grounded_shares
-from .preparation import Preparation
 from .pretrained import model_fingerprint
-from .storage import digest, locked
+from .storage import digest, locked, replacing, writing
 from .training import record
 from .training.hardware import Hardware, launched_processes
 from .training.record import Run
@@ -24,7 +25,14 @@ from .training.trainer import Trainer, accuracy
 
 
 def train(config: Config) -> Run:
-    """Train `config` in a folder under its `output_dir`. A broken run resumes; a finished one is returned."""
+    """Train one model, in a folder under its `output_dir`. A broken run resumes; a finished one is returned.
+
+    Args:
+        config: the settings, from `Config.from_profile`.
+
+    Returns:
+        A run with `path`, `metrics`, `config` and `record`. docs/runs.md describes its folder.
+    """
     processes = launched_processes()
     splits = load_dataset(config.dataset)
     kg = KnowledgeGraph.load(config.kg) if config.uses_graph else None
@@ -32,7 +40,8 @@ def train(config: Config) -> Run:
     with locked(folder) if processes.is_main_process else nullcontext():
         processes.wait_for_everyone()
         if not (folder / record.RECORD).exists():
-            _train(config, splits, kg, folder)
+            with writing(folder):
+                _train(config, splits, kg, folder)
         processes.wait_for_everyone()
     run = Run.load(folder)
     if processes.is_main_process:
@@ -43,7 +52,7 @@ def train(config: Config) -> Run:
 def _run_name(config: Config, splits: dict[str, list[Question]], kg: KnowledgeGraph | None) -> str:
     questions = {split: [astuple(question) for question in rows] for split, rows in splits.items()}
     models = [model_fingerprint(name) for name in (config.encoder, config.concept_encoder)]
-    key = digest(METHOD_VERSION, config.identity(), questions, models, kg and kg.hash)
+    key = digest(record.METHOD_VERSION, config.identity(), questions, models, kg and kg.hash)
     dataset = Path(config.without_folders().dataset).stem
     return f"{dataset}-{config.model}-{Path(config.encoder).name}-seed{config.seed}-{key[:8]}"
 
@@ -57,13 +66,13 @@ def _train(
         )
     if kg is not None:
         grounded_shares(kg, splits["dev"])  # for its warning, before hours are spent
-    preparation = Preparation(config, kg)
-    torch.manual_seed(config.seed)
-    trainer = Trainer(preparation.new_network(), preparation.collator, config)
-    examples = {split: preparation.examples(questions) for split, questions in splits.items()}
-
     unfinished = folder / "unfinished"
     unfinished.mkdir(parents=True, exist_ok=True)
+    builder = InputBuilder(config, kg, revisions=_revisions_at_the_start(config, unfinished))
+    torch.manual_seed(config.seed)
+    trainer = Trainer(builder.new_network(), builder.collator, config)
+    examples = {split: builder.examples(questions) for split, questions in splits.items()}
+
     best_weights = trainer.fit(examples["train"], examples["dev"], unfinished)
     progress = trainer.progress
     probabilities = {"dev": progress.best_dev_probabilities, "test": trainer.predict(examples["test"])}
@@ -76,8 +85,9 @@ def _train(
     record.write_predictions(folder, splits, probabilities)
     epochs = np.array_split(progress.losses, len(progress.dev_accuracies))
     details = {
+        "revisions": builder.revisions,
         "graph": kg and {"name": kg.name, "hash": kg.hash, "nodes": kg.num_nodes, "edges": kg.num_edges},
-        "relations": preparation.relations,
+        "relations": builder.relations,
         "questions": {split: len(questions) for split, questions in splits.items()},
         "trained_parameters": sum(weight.numel() for weight in trainer.network.trained_weights().values()),
         "hardware": progress.hardware,
@@ -96,6 +106,16 @@ def _train(
     }
     record.write_record(folder, config, details)
     shutil.rmtree(unfinished)
+
+
+def _revisions_at_the_start(config: Config, unfinished: Path) -> dict[str, str | None]:
+    """A run goes on with the encoders that it started with, even if the hub has newer ones by then."""
+    path = unfinished / "revisions.json"
+    with locked(path):
+        if not path.exists():
+            with replacing(path) as partial:
+                partial.write_text(json.dumps(latest_revisions(config)))
+    return json.loads(path.read_text())
 
 
 def _right_marks(probabilities: list[list[float]], questions: list[Question]) -> str:

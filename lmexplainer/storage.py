@@ -1,5 +1,6 @@
 """Where files live, and how they are written so that a kill or a second process cannot spoil them."""
 
+import errno
 import hashlib
 import json
 import os
@@ -12,7 +13,13 @@ from typing import Any
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
-from .config import METHOD_VERSION
+# Raise a stage's version when its contents change for the same key. The other stages keep their caches.
+STAGE_VERSIONS = {"graphs": 1, "concept-vectors": 2, "element-graphs": 1, "explanations": 1, "replies": 1}
+_NEARLY_FULL = 2**20  # bytes
+
+
+class DiskFullError(OSError, ValueError):
+    """An OSError, as the system's was, and a ValueError, as every error is that a user can mend."""
 
 
 def data_dir() -> Path:
@@ -46,15 +53,35 @@ def progress(iterable: Any = None, **options: Any) -> tqdm:
 
 
 @contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Name a full disk as the cause of a failure to write `path`. Each library has its own error."""
+    try:
+        yield
+    except DiskFullError:
+        raise
+    except Exception as error:
+        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        is_named = any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
+        if is_named or (isinstance(error, OSError) and shutil.disk_usage(folder).free < _NEARLY_FULL):
+            remedy = "set LMEXPLAINER_CACHE" if path.is_relative_to(cache_dir()) else "choose another folder"
+            raise DiskFullError(
+                f"The disk is full, so {path} could not be written. Free some space or {remedy}, "
+                "and make the same call again: finished work is kept."
+            ) from error
+        raise
+
+
+@contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Hold `path` against other processes. The system frees the lock if its holder dies."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path.with_name(f".{path.name}.lock"))
-    try:
-        lock.acquire(timeout=5)
-    except Timeout:
-        tqdm.write(f"Waiting for another process that is working on {path.name}.")
-        lock.acquire()
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(path.with_name(f".{path.name}.lock"))
+        try:
+            lock.acquire(timeout=5)
+        except Timeout:
+            tqdm.write(f"Waiting for another process that is working on {path.name}.")
+            lock.acquire()
     try:
         yield
     finally:
@@ -63,20 +90,29 @@ def locked(path: Path) -> Iterator[None]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a name to write to, which becomes `path` only when the block ends well."""
+    """Yield a name to write a file or a folder to, which becomes `path` only when the block ends well."""
     partial = path.with_name(f".{path.name}.partial")
-    yield partial
-    partial.replace(path)
+    try:
+        with writing(path):
+            yield partial
+            partial.replace(path)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.unlink(missing_ok=True)
+
+
+def stage_folder(stage: str, key: Any) -> Path:
+    return cache_dir() / stage / digest(STAGE_VERSIONS[stage], key)
 
 
 def cached_stage(stage: str, key: Any, build: Callable[[Path], None]) -> Path:
     """The folder that `build` fills, built once for each `key`, and whole if it exists."""
-    folder = cache_dir() / stage / digest(METHOD_VERSION, key)
+    folder = stage_folder(stage, key)
     if not folder.exists():
         with locked(folder):
             if not folder.exists():  # another process may have built it while we waited
                 with replacing(folder) as partial:
-                    shutil.rmtree(partial, ignore_errors=True)
+                    shutil.rmtree(partial, ignore_errors=True)  # left by a process that was killed
                     partial.mkdir()
                     build(partial)
     return folder

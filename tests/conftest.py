@@ -10,7 +10,8 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 import lmexplainer as lx
 from lmexplainer.config import MINILM, ROBERTA_BASE
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.preparation import Preparation
+from lmexplainer.explain.answerer import Answerer, own_graph
+from lmexplainer.inputs import InputBuilder
 
 REAL_DATA = Path(
     os.environ.get("LMEXPLAINER_DATA") or Path(__file__).parents[2] / "shared" / "data"
@@ -76,16 +77,21 @@ def explainer(demo_run):
     return lx.Explainer.load(demo_run.path)
 
 
+@pytest.fixture(scope="session")
+def answerer(demo_run):
+    return Answerer(demo_run, own_graph(demo_run))
+
+
 @pytest.fixture
 def build(tiny_settings, tiny_encoders, sample_kg):
     def build(kind="bert", **settings):
         config = lx.Config.from_profile(
             "demo", **{**tiny_settings, "encoder": tiny_encoders[kind], **settings}
         )
-        preparation = Preparation(config, sample_kg if config.uses_graph else None)
+        builder = InputBuilder(config, sample_kg if config.uses_graph else None)
         torch.manual_seed(0)
-        network = preparation.new_network().eval()
-        return network, lambda questions: preparation.collator([preparation.example(q) for q in questions])
+        network = builder.new_network().eval()
+        return network, lambda questions: builder.collator([builder.example(q) for q in questions])
 
     return build
 

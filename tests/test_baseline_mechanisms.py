@@ -10,10 +10,11 @@ from torch.nn.functional import gelu
 
 from lmexplainer import Config
 from lmexplainer.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
-from lmexplainer.model.baselines import READERS, kagnet
+from lmexplainer.model.baselines import kagnet
 from lmexplainer.model.baselines.greaselm import interaction_tokens
 from lmexplainer.model.baselines.structure import Paths, concept_edges, question_to_answer_paths
 from lmexplainer.model.graph_batch import GraphTables, collate_graphs
+from lmexplainer.model.reader import reader_class
 from lmexplainer.model.text_batch import Tokens, collate_text
 
 from .test_network import KINDS, QUESTIONS
@@ -44,7 +45,7 @@ def triples(graphs):
 
 def reader(model, **settings):
     torch.manual_seed(0)
-    return READERS[model](replace(CONFIG, **settings), 6, RELATIONS, 0).requires_grad_(False)
+    return reader_class(model)(replace(CONFIG, **settings), 6, RELATIONS, 0).requires_grad_(False)
 
 
 def reads_alike(one, *batches):

@@ -7,14 +7,16 @@ import pytest
 import torch
 
 import lmexplainer as lx
-from lmexplainer.config import BASELINES
 from lmexplainer.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
-from lmexplainer.explain.case import log_odds
+from lmexplainer.explain.answered import log_odds
+from lmexplainer.explain.answerer import Answerer
+from lmexplainer.explain.edits import Deletion
 from lmexplainer.model.batch import Collator, Example
 from lmexplainer.model.graph_batch import GraphTables
 from lmexplainer.model.network import Network
 from lmexplainer.model.text_batch import Tokens
 from lmexplainer.pretrained import load_transformer
+from lmexplainer.registry import BASELINES
 from lmexplainer.training.trainer import Trainer, accuracy
 
 from .test_network import QUESTIONS
@@ -127,11 +129,12 @@ def test_a_run_reopens_and_its_effects_are_real_deletions(tiny_settings, sample,
     stored = (run.path / "predictions.csv").read_text().splitlines()[1].split(",")[3:]
     assert e.probabilities == pytest.approx([float(p) for p in stored if p], abs=1e-5)
 
-    example, network = explainer._preparation.example(question), explainer._scorer.network
-    case, concept = explainer._case(question), example.graphs[question.answer].concepts[0]
+    answerer = Answerer(run, explainer.kg)
+    example, network = answerer.builder.example(question), answerer.scorer.network
+    case, concept = answerer.answer(question), example.graphs[question.answer].concepts[0]
     deleted = example._replace(graphs=[graph.without([concept]) for graph in example.graphs])
-    after = network(explainer._preparation.collator([deleted]))[0].detach().numpy()
-    effects = case.effects([concept])[0]
+    after = network(answerer.builder.collator([deleted]))[0].detach().numpy()
+    effects = case.effects([Deletion([concept])])[0]
     assert effects == pytest.approx(log_odds(case.logits) - log_odds(after), abs=1e-5)
     assert abs(effects).max() > 1e-4
     if model == "counter":

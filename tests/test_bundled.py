@@ -9,17 +9,17 @@ import torch
 from safetensors.torch import load_file
 
 import lmexplainer as lx
-from lmexplainer.config import METHOD_VERSION, ROBERTA_LARGE
+from lmexplainer import bundled
+from lmexplainer.bundled import BUNDLED
+from lmexplainer.config import ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.explain import bundled
-from lmexplainer.explain.bundled import BUNDLED
 from lmexplainer.report.published import RESULTS, runs_in
-from lmexplainer.training.record import WEIGHTS, Run
+from lmexplainer.training.record import METHOD_VERSION, WEIGHTS, Run
 
 
 @pytest.fixture
 def published_run():
-    (run,) = [run for run in runs_in(RESULTS) if run.record == Run.load(BUNDLED).record]
+    (run,) = [run for run in runs_in(RESULTS) if run.record.items() <= Run.load(BUNDLED).record.items()]
     return run
 
 
@@ -27,6 +27,11 @@ def test_the_bundled_model_is_a_published_run_of_todays_method(published_run):
     config = published_run.config
     assert (config.dataset, config.model, config.encoder) == ("csqa", "lmexplainer", ROBERTA_LARGE)
     assert published_run.record["method_version"] == METHOD_VERSION
+
+
+def test_the_bundled_model_pins_both_encoders():
+    revisions = Run.load(BUNDLED).record["revisions"]
+    assert {role: len(commit) for role, commit in revisions.items()} == {"encoder": 40, "concept_encoder": 40}
 
 
 def test_the_bundled_weights_are_whole_and_small(published_run):
@@ -45,7 +50,7 @@ def test_a_bundled_run_loads_with_no_path_and_answers_alike(
     demo_run, explainer, sample, tmp_path, monkeypatch
 ):
     bundled.bundle(demo_run.path, tmp_path)
-    monkeypatch.setattr("lmexplainer.explain.explainer.BUNDLED", tmp_path)
+    monkeypatch.setattr("lmexplainer.explainer.BUNDLED", tmp_path)
     loaded = lx.Explainer.load(kg="sample")
     assert loaded.run.path == tmp_path
     for question in sample["dev"][:10]:
@@ -55,7 +60,7 @@ def test_a_bundled_run_loads_with_no_path_and_answers_alike(
 
 @pytest.mark.parametrize("with_conceptnet", [True, False])
 def test_only_missing_downloads_are_announced(with_conceptnet, monkeypatch, capsys):
-    monkeypatch.setattr(bundled, "try_to_load_from_cache", lambda name, file: name != ROBERTA_LARGE)
+    monkeypatch.setattr(bundled, "try_to_load_from_cache", lambda name, file, revision: name != ROBERTA_LARGE)
     bundled.announce_downloads(with_conceptnet)
     said = capsys.readouterr().err
     assert "roberta-large (1.4 GB)" in said

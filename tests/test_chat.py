@@ -5,14 +5,15 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
 
 from lmexplainer import ChatNarrator, Explanation, NarrationError
-from lmexplainer.explain.chat import check_text
-from lmexplainer.explain.explanation import ReasonElement, RejectedChoice
+from lmexplainer.explain.findings import ReasonElement, RejectedChoice
+from lmexplainer.narrate.checking import check_text
 
 KEY = "sk-test-0123456789"
 GLASSES = ReasonElement("glasses", 0.2, 1.0, [("glasses", "UsedFor", "reading")], ["glasses", "reading"])
@@ -92,6 +93,10 @@ def test_two_stages_are_asked_then_replayed_offline_and_no_key_is_stored(server,
         (reply("", "content_filter"), "refused"),
         (reply("The other poten", "length"), "cut off"),
         (reply("  "), "empty"),
+        (reply("<think>Let me see"), "empty"),
+        (reply("The other", "abort"), "did not end normally"),
+        (reply("The the the", "repetition"), "did not end normally"),
+        (reply("The other", None), "did not end normally"),
         ((200, {"choices": []}), "empty"),
         ((200, "not a completion"), "empty"),
     ],
@@ -105,6 +110,38 @@ def test_a_failure_is_named_and_keeps_the_finished_work(server, failure, message
     assert (error.value.explanation.why, error.value.explanation.why_not) == ("Since glasses.", E.why_not)
     assert narrator(E).why_not == "The others."
     assert len(server.requests) == 3
+
+
+def test_reasoning_is_stripped_and_unknown_options_reach_the_server(server):
+    server.script = [reply("<think>Meditate?</think>\nSince glasses."), reply("Hm.</think> The others.")]
+    options = {"temperature": 0, "top_k": 5, "extra_body": {"min_p": 0.1}}
+    told = ChatNarrator("m", base_url=server.url, options=options)(E)
+    assert (told.why, told.why_not) == ("Since glasses.", "The others.")
+    assert server.requests[0].items() >= {"temperature": 0, "top_k": 5, "min_p": 0.1}.items()
+
+
+def test_two_servers_do_not_share_replies(server):
+    server.script = [reply(text) for text in ("One.", "One more.", "Two.", "Two more.")]
+    texts = [ChatNarrator("m", base_url=server.url + path)(E).why for path in ("", "/other", "/")]
+    assert texts == ["One.", "Two.", "One."]
+
+
+@pytest.mark.parametrize(
+    ("base_url", "api_key", "warns"),
+    [
+        ("http://gpu.example:8000/v1", None, True),
+        ("http://localhost.example/v1", None, True),
+        ("http://gpu.example:8000/v1", "none", False),
+        ("https://gpu.example/v1", None, False),
+        ("http://127.0.0.1:8000/v1", None, False),
+        ("http://[::1]:8000/v1", None, False),
+    ],
+)
+def test_a_key_is_not_sent_unencrypted_without_a_warning(monkeypatch, base_url, api_key, warns):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        ChatNarrator("m", base_url=base_url, api_key=api_key)  # which connects to nothing
+    assert ["OPENAI_API_KEY will go unencrypted" in str(one.message) for one in caught] == [True] * warns
 
 
 def test_nothing_is_sent_unless_this_narrator_is_chosen(server, explainer, monkeypatch):

@@ -47,4 +47,5 @@ def test_the_paper_profile_is_section_5_3():
         200,
     )
     assert (c.encoder, c.encoder_lr, c.graph_lr) == (ROBERTA_LARGE, 1e-5, 1e-3)
+    assert (c.pair_encoding, c.edge_counts) == (True, False)
     assert (c.encoding, c.lora_rank, c.graph_loss, c.text_loss) == ("per_choice", 0, 0, 0)

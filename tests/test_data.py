@@ -1,4 +1,5 @@
 import hashlib
+import os
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -44,7 +45,7 @@ def server(tmp_path, monkeypatch):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             server.requests += 1
-            self.send_response(200)
+            self.send_response(server.status)
             if server.announces_length:
                 self.send_header("Content-Length", str(len(BODY)))
             self.end_headers()
@@ -54,6 +55,7 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("LMEXPLAINER_CACHE", str(tmp_path / "cache"))
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.requests, server.body, server.announces_length = 0, BODY, True
+        server.status = 200
         url = f"http://127.0.0.1:{server.server_port}/file.txt"
         server.download = Download("set", url, hashlib.sha256(BODY).hexdigest())
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -96,3 +98,24 @@ def test_a_read_only_data_folder_is_left_alone(server, tmp_path):
     (tmp_path / "data").mkdir(0o555)
     assert server.download.fetch().is_relative_to(tmp_path / "cache")
     assert not list((tmp_path / "data").iterdir())
+
+
+def test_a_refused_download_names_its_status(server):
+    server.status = 403
+    with pytest.raises(FileNotFoundError, match="HTTP 403 Forbidden"):
+        server.download.fetch()
+
+
+def test_a_web_page_is_not_kept_even_where_there_is_no_checksum(server, tmp_path):
+    server.body, server.announces_length = b"\n<!DOCTYPE html><title>Sign in</title>", False
+    with pytest.raises(FileNotFoundError, match="a web page came instead"):
+        Download("set", server.download.url, None).fetch()
+    assert [path.name for path in (tmp_path / "data" / "set").iterdir() if path.suffix != ".lock"] == []
+
+
+def test_others_can_read_a_download(server):
+    before = os.umask(0o022)
+    try:
+        assert server.download.fetch().stat().st_mode & 0o777 == 0o644
+    finally:
+        os.umask(before)

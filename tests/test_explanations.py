@@ -8,10 +8,10 @@ from html.parser import HTMLParser
 import pytest
 
 import lmexplainer as lx
-from lmexplainer.explain.explanation import ReasonElement
-from lmexplainer.explain.narration import narrate
-from lmexplainer.explain.phrases import path_arrows, path_sentence
+from lmexplainer.explain.findings import ReasonElement
 from lmexplainer.knowledge.grounding import ground, ground_choice
+from lmexplainer.narrate.phrases import path_arrows, path_sentence
+from lmexplainer.narrate.template import narrate
 from lmexplainer.report.cases import PAPER_CASES
 
 TABLE_3 = PAPER_CASES["table-3"].question

@@ -6,9 +6,9 @@ import torch
 
 from lmexplainer import Explainer
 from lmexplainer.data.ecqa import HumanExplanation
-from lmexplainer.explain import faithfulness
-from lmexplainer.explain.planted import planted_task
 from lmexplainer.knowledge.words import content_words
+from lmexplainer.report import faithfulness
+from lmexplainer.report.planted import planted_task
 
 
 def value(rows, check, variant, concepts=None):
@@ -17,38 +17,39 @@ def value(rows, check, variant, concepts=None):
 
 
 @pytest.mark.parametrize("ranking", ["effect", "attention"])
-def test_comprehensiveness_is_what_the_public_calls_measure(explainer, sample, ranking):
+def test_comprehensiveness_is_what_the_public_calls_measure(explainer, answerer, sample, ranking):
     questions, falls = sample["dev"][:3], []
     for q in questions:
         e = explainer.explain(q.text, q.choices, ranking, top=3)
         after = explainer.predict(q.text, q.choices, [element.concept for element in e.reason_elements])
         odds = [p[e.answer] / np.delete(p, e.answer).sum() for p in (e.probabilities, after)]
         falls.append(math.log(odds[0] / odds[1]))
-    rows = faithfulness.deletion_checks(explainer.kg, explainer._cases(questions), questions)
+    rows = faithfulness.deletion_checks(explainer.kg, answerer.answer_all(questions), questions)
     assert value(rows, "comprehensiveness", ranking, 3) == pytest.approx(np.mean(falls), abs=5e-3)
 
 
-def test_the_checks_tell_a_model_that_reads_its_graph_from_one_that_does_not(demo_run, explainer, sample):
+def test_the_checks_tell_a_model_that_reads_its_graph_from_one_that_does_not(demo_run, answerer, sample):
     assert (
-        value(faithfulness.graph_checks(explainer._cases(sample["dev"]), 0), "accuracy lost", "swapped") > 0.2
+        value(faithfulness.graph_checks(answerer.answer_all(sample["dev"]), 0), "accuracy lost", "swapped")
+        > 0.2
     )
     blind = Explainer.load(demo_run.path)
     with torch.no_grad():
-        blind._scorer.network.reader.norm.weight.zero_()
-    rows = faithfulness.graph_checks(blind._cases(sample["dev"]), 0)
+        blind._answerer.scorer.network.reader.norm.weight.zero_()
+    rows = faithfulness.graph_checks(blind._answerer.answer_all(sample["dev"]), 0)
     assert [row["value"] for row in rows if row["check"] == "accuracy lost"] == [0, 0, 0]
     assert blind.explain(sample["dev"][1].text, sample["dev"][1].choices).reason_elements == []
 
 
-def test_random_weights_change_the_ranking_and_leave_the_model_alone(explainer, sample):
+def test_random_weights_change_the_ranking_and_leave_the_model_alone(explainer, answerer, sample):
     questions = sample["dev"][:12]
     before = explainer.predict(questions[0].text, questions[0].choices)
-    rows = faithfulness.random_weights_check(explainer.kg, explainer._cases(questions), questions, 0)
+    rows = faithfulness.random_weights_check(explainer.kg, answerer.answer_all(questions), questions, 0)
     assert value(rows, "top 5 kept under random weights", "effect") < 1
     assert explainer.predict(questions[0].text, questions[0].choices) == before
 
 
-def test_agreement_counts_only_words_that_the_question_does_not_have(explainer, sample):
+def test_agreement_counts_only_words_that_the_question_does_not_have(explainer, answerer, sample):
     question = sample["dev"][3]
     given = content_words(" ".join([question.text, *question.choices]))
     top = [element.concept for element in explainer.explain(question.text, question.choices).reason_elements]
@@ -56,7 +57,7 @@ def test_agreement_counts_only_words_that_the_question_does_not_have(explainer, 
     assert 0 < len(new) < len(top)
     for text, expected in ((question.text, 0), (" and ".join(top), len(new) / len(top))):
         ecqa = {question.id: HumanExplanation([], [], text)}
-        rows = faithfulness.human_agreement(explainer.kg, explainer._cases([question]), [question], ecqa)
+        rows = faithfulness.human_agreement(explainer.kg, answerer.answer_all([question]), [question], ecqa)
         assert value(rows, "agreement with ECQA", "effect") == pytest.approx(expected, abs=1e-3)
 
 

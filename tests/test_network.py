@@ -7,7 +7,7 @@ from transformers import AutoConfig, AutoModel
 
 from lmexplainer import Config, Question
 from lmexplainer.model.encoder import TextEncoder
-from lmexplainer.model.text_batch import Tokens, collate_text, tokenize
+from lmexplainer.model.text_batch import TextFormat, Tokens, collate_text
 from lmexplainer.pretrained import load_tokenizer, load_transformer
 from lmexplainer.training.optimizer import RAdam
 
@@ -48,7 +48,7 @@ def test_only_the_open_mask_lets_a_choice_depend_on_another(build, kind, open_ma
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_sequence_per_choice_is_the_models_own_forward_pass(tiny_encoders, kind):
-    tokens = tokenize(load_tokenizer(tiny_encoders[kind]), [("What barks?", ["a big dog", "cat"])])
+    tokens = TextFormat(load_tokenizer(tiny_encoders[kind])).tokenize([("What barks?", ["a big dog", "cat"])])
     transformer = load_transformer(tiny_encoders[kind])
     ours = TextEncoder(transformer, Config(encoding="per_choice")).eval()(collate_text(tokens, "per_choice"))
     question = tokens[0].question
@@ -118,7 +118,7 @@ def test_radam_equals_torchs(build):
 
 def test_special_tokens_in_a_question_stay_text(tiny_encoders):
     tokenizer = load_tokenizer(tiny_encoders["roberta"])
-    (tokens,) = tokenize(tokenizer, [("Is </s> a <mask>?", ["<pad>", "no"])])
+    (tokens,) = TextFormat(tokenizer).tokenize([("Is </s> a <mask>?", ["<pad>", "no"])])
     assert not set(tokens.question[1:-1] + tokens.choices[0][:-1]) & set(tokenizer.all_special_ids)
 
 

@@ -11,8 +11,9 @@ import nbformat
 import pytest
 
 from lmexplainer import Explanation, KnowledgeGraph
-from lmexplainer.config import BASELINES, ROBERTA_BASE, ROBERTA_LARGE
+from lmexplainer.config import ROBERTA_BASE, ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
+from lmexplainer.registry import BASELINES
 from lmexplainer.report.baselines import baseline_table
 from lmexplainer.report.claims import claims_table
 from lmexplainer.report.export import write_tables
@@ -45,8 +46,22 @@ def test_a_row_averages_its_seeds_and_never_shows_the_sample(demo_run):
 def test_a_table_mixes_neither_settings_nor_method_versions(demo_run):
     table = paper_table(4, [as_benchmark(demo_run, 36), as_benchmark(demo_run, 42, epochs=9)])
     assert table.loc["RoBERTa-base", "our dev"].str[:5].tolist() == ["60.00", "70.00"]
-    with pytest.raises(ValueError, match="method versions"):
-        paper_table(4, [demo_run, Run(demo_run.path, demo_run.record | {"method_version": 0})])
+    newer = as_benchmark(demo_run, 42, seed=1, gate="strong", encoding="a newer kind")
+    newer.record["method_version"] = 2
+    table = paper_table(4, [as_benchmark(demo_run, 36), newer])
+    assert table.loc["RoBERTa-base", "our dev"].str[:5].tolist() == ["60.00", "70.00"]
+    assert table.loc["RoBERTa-base", "our setting"].iloc[1].endswith("gate=strong, method version 2")
+    alone = as_benchmark(demo_run, 30, model="lm_only")
+    assert set(claims_table([newer, alone])["verdict"]) == {"not run"}
+    assert (baseline_table([newer, alone], "csqa", ROBERTA_BASE)["test"] != "not run").sum() == 1
+
+
+def test_a_record_of_a_newer_format_is_left_out_with_a_warning(demo_run, tmp_path):
+    for name, record in (("old", demo_run.record), ("new", {"format_version": 99})):
+        (tmp_path / "runs" / name).mkdir(parents=True)
+        (tmp_path / "runs" / name / "run.json").write_text(json.dumps(record))
+    with pytest.warns(UserWarning, match="format version 99"):
+        assert [run.path.name for run in runs_in(tmp_path)] == ["old"]
 
 
 @pytest.mark.parametrize(

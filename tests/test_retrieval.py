@@ -7,12 +7,12 @@ import pytest
 from benchmarks.retrieval import as_networkx, our_retrieval, plain_retrieval
 from lmexplainer import Config, read_questions
 from lmexplainer.element_graph import ANSWER, OTHER, QUESTION
-from lmexplainer.explain.paths import Paths
+from lmexplainer.explain.paths import PathFinder
+from lmexplainer.inputs import InputBuilder
 from lmexplainer.knowledge.grounding import ground, ground_choice
 from lmexplainer.knowledge.pruning import prune
 from lmexplainer.knowledge.retrieval import Retriever
 from lmexplainer.knowledge.search import PathSearch
-from lmexplainer.preparation import Preparation
 
 NAMES = [
     *("Vitamin B12", "Sjögren's syndrome", "COVID-19", "Москва", "糖尿病", "मधुमेह", "C++", "C", "WHO"),
@@ -80,7 +80,7 @@ def test_element_graphs_fit_have_no_strays_and_hold_true_triples(sample, sample_
     ]
     for graph in graphs:
         assert len(set(graph.concepts)) == len(graph.concepts) < max_nodes
-        assert set(np.flatnonzero(graph.node_types == OTHER)) <= set(Paths(sample_kg, graph).nodes)
+        assert set(np.flatnonzero(graph.node_types == OTHER)) <= set(PathFinder(sample_kg, graph).nodes)
         head, triple, tail = graph.edges.T
         assert np.array_equal(graph.concepts[[head, tail]], [sample_kg.head[triple], sample_kg.tail[triple]])
     assert max_nodes == 4 or sum(len(graph.bridges) for graph in graphs) > len(graphs)
@@ -108,7 +108,7 @@ def test_cached_graphs_are_those_retrieved_one_by_one(sample, sample_kg):
 def test_retrieval_sees_neither_the_answer_nor_the_question_concept(
     tmp_path, sample_kg, tiny_settings, monkeypatch
 ):
-    preparation, results = Preparation(Config(**tiny_settings), sample_kg), []
+    builder, results = InputBuilder(Config(**tiny_settings), sample_kg), []
     for key, concept in (("A", "paper"), ("B", "dog")):
         choices = [{"label": "A", "text": "scissors"}, {"label": "B", "text": "spoon"}]
         question = {"stem": "What cuts paper?", "choices": choices, "question_concept": concept}
@@ -116,7 +116,7 @@ def test_retrieval_sees_neither_the_answer_nor_the_question_concept(
             json.dumps({"id": key, "question": question, "answerKey": key})
         )
         monkeypatch.setenv("LMEXPLAINER_CACHE", str(tmp_path / key))
-        (example,) = preparation.examples(read_questions(path))
+        (example,) = builder.examples(read_questions(path))
         results.append([array.tolist() for graph in example.graphs for array in astuple(graph)])
         assert len(example.graphs[0].edges)
     assert results[0] == results[1]

@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 
 import lmexplainer as lx
 from benchmarks import gpu
-from lmexplainer.preparation import Preparation
+from lmexplainer.inputs import InputBuilder
 from lmexplainer.training import hardware
 from lmexplainer.training.batching import epoch_plan
 from lmexplainer.training.hardware import Hardware
@@ -33,10 +33,10 @@ def config(tiny_settings, tmp_path):
 @pytest.fixture
 def start(config, sample, sample_kg):
     def start(**settings):
-        preparation = Preparation(replace(config, **settings), sample_kg)
+        builder = InputBuilder(replace(config, **settings), sample_kg)
         torch.manual_seed(0)
-        trainer = Trainer(preparation.new_network(), preparation.collator, preparation.config)
-        return trainer, preparation.examples(sample["dev"])[:16]
+        trainer = Trainer(builder.new_network(), builder.collator, builder.config)
+        return trainer, builder.examples(sample["dev"])[:16]
 
     return start
 
@@ -98,6 +98,7 @@ def test_a_killed_run_resumes_to_the_same_result(config, tmp_path):
 
 
 def test_two_processes_make_the_same_updates_as_one(config, tmp_path, sample):
+    config = replace(config, frozen_epochs=1, micro_batch_size=9)
     alone = lx.train(config)  # 280 = 9 * 31 + 1: in one batch the second process gets no question
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
@@ -249,3 +250,27 @@ def test_the_gpu_benchmark_needs_no_library_of_data_preparation():
     )
     figures = {name: row for line in printed.stdout.splitlines() for name, row in json.loads(line).items()}
     assert min(figures[name]["questions_per_second"] for name in ("ours", "per_edge")) > 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere no worker is started")
+def test_a_script_without_a_main_guard_ends_although_workers_load_its_batches(config, tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        "import multiprocessing, torch, lmexplainer as lx\n"
+        "from lmexplainer.training import batching\n"
+        "multiprocessing.set_start_method('spawn', force=True)\n"
+        "as_for_a_gpu = batching.loader_options(torch.device('cuda'))\n"
+        "assert as_for_a_gpu['num_workers']\n"
+        "batching.loader_options = lambda device: as_for_a_gpu\n"
+        f"lx.train(lx.Config(**{vars(replace(config, model='lm_only', epochs=1))}))\n"
+    )
+    subprocess.run([sys.executable, script], check=True, timeout=300)
+    assert len(list(tmp_path.rglob("run.json"))) == 1
+
+
+def test_only_training_tunes_the_allocator(demo_run, start, monkeypatch):
+    calls = []
+    monkeypatch.setattr(hardware.platform, "libc_ver", lambda: calls.append(1) or ("another", ""))
+    lx.Explainer.load(demo_run.path).predict("What barks?", ["dog", "cat"])
+    assert not calls
+    start()
+    assert calls

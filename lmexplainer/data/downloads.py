@@ -7,7 +7,7 @@ from pathlib import Path
 import pooch
 import requests
 
-from ..storage import cache_dir, data_dir, file_sha256, locked, progress
+from ..storage import cache_dir, data_dir, file_sha256, locked, progress, replacing
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,32 @@ class Download:
 
         home, spare = self._places()
         target = home if _is_writable(home.parent) else spare
-        with locked(target), progress(total=1, desc=target.name, unit="B", unit_scale=True) as bar:
-            try:  # pooch gives the file its name only when it is whole and its checksum is right
-                downloader = pooch.HTTPDownloader(progressbar=bar, timeout=60, chunk_size=1 << 16)
-                pooch.retrieve(self.url, self.sha256, target.name, target.parent, downloader=downloader)
-            except (requests.RequestException, ValueError) as error:
-                cause = "its checksum is wrong" if type(error) is ValueError else type(error).__name__
-                raise FileNotFoundError(
-                    f"Could not download {self.url} ({cause}). Try again, or put the file at {home} "
-                    "(LMEXPLAINER_DATA chooses that folder)."
-                ) from error
+        with locked(target):
+            if target.exists():  # another process fetched it while we waited
+                return target
+            with replacing(target) as partial:  # it gets its name only when it is whole and right
+                if problem := self._download(partial):
+                    raise FileNotFoundError(
+                        f"Could not download {self.url} ({problem}). Try again, or put the file at {home} "
+                        "(LMEXPLAINER_DATA chooses that folder)."
+                    )
         return target
+
+    def _download(self, path: Path) -> str | None:
+        """Write the file to `path`, and say what went wrong, if anything did."""
+        with progress(total=1, desc=self.url.rsplit("/", 1)[1], unit="B", unit_scale=True) as bar:
+            try:
+                pooch.HTTPDownloader(progressbar=bar, timeout=60, chunk_size=1 << 16)(self.url, path, None)
+            except requests.HTTPError as error:
+                return f"HTTP {error.response.status_code} {error.response.reason}"
+            except requests.RequestException as error:
+                return type(error).__name__
+        with path.open("rb") as file:
+            if file.read(1000).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+                return "a web page came instead, perhaps a proxy's or a network's sign-in page"
+        if self.sha256 and file_sha256(path) != self.sha256:
+            return "its checksum is wrong"
+        return None
 
     def _places(self) -> tuple[Path, Path]:
         """In the data folder, and in the cache for when that is read-only."""
@@ -54,8 +69,6 @@ def _is_writable(folder: Path) -> bool:
     nearest = next(path for path in (folder, *folder.parents) if path.exists())
     return os.access(nearest, os.W_OK) and bool(nearest.stat().st_mode & 0o222)  # root passes os.access
 
-
-pooch.get_logger().setLevel("WARNING")  # the progress bar already says what is being fetched
 
 _CSQA = "https://s3.amazonaws.com/commensenseqa"  # so spelled
 CSQA_TRAIN = Download(

@@ -1,1 +1,1 @@
-"""Section 4.3: reason-elements, their narration and display, and checks of whether they hold."""
+"""Measurements: answer a question, edit its graphs or its words, and answer again."""

@@ -14,12 +14,14 @@ Route = tuple[int, ...]  # indices of nodes, from a question concept to an answe
 _MAX_EDGES = 3
 
 
-class Path(NamedTuple):
+class ConceptPath(NamedTuple):
     stops: list[str]  # the concepts, from the question's to the choice's
     triples: list[Triple]  # in that order, but each as the graph has it, which may be against the walk
 
 
-class Paths:
+class PathFinder:
+    """Every route of up to three triples through one element-graph."""
+
     def __init__(self, kg: KnowledgeGraph, graph: ElementGraph) -> None:
         self._kg, self._concepts, self._types = kg, graph.concepts, graph.node_types.tolist()
         triples = graph.edges[:, 1]
@@ -37,7 +39,7 @@ class Paths:
         """Those on some route. Only they can be shown with a path."""
         return sorted({node for route in self.routes for node in route})
 
-    def through(self, node: int, scores: np.ndarray) -> Path:
+    def through(self, node: int, scores: np.ndarray) -> ConceptPath:
         """A path through `node`: by the fewest other question concepts, then short, precise, high-scoring."""
 
         def cost(route: Route) -> tuple[int, int, int, float]:
@@ -47,9 +49,9 @@ class Paths:
 
         return self.named(min((route for route in self.routes if node in route), key=cost))
 
-    def named(self, route: Route) -> Path:
+    def named(self, route: Route) -> ConceptPath:
         stops = [self._kg.concept(self._concepts[node]) for node in route]
-        return Path(stops, [self._kg.triple(self._links[a][b]) for a, b in pairwise(route)])
+        return ConceptPath(stops, [self._kg.triple(self._links[a][b]) for a, b in pairwise(route)])
 
     def _extend(self, route: Route) -> Iterator[Route]:
         for node in self._links[route[-1]]:
@@ -59,12 +61,12 @@ class Paths:
                 yield from self._extend((*route, node))
 
 
-def ranked_paths(kg: KnowledgeGraph, graph: ElementGraph, top: int) -> list[Path]:
+def ranked_paths(kg: KnowledgeGraph, graph: ElementGraph, top: int) -> list[ConceptPath]:
     """A baseline in the style of PathReasoner: paths by their mean similarity to the context.
 
     Nothing is trained, and the answering model is not consulted.
     """
-    paths = Paths(kg, graph)
+    paths = PathFinder(kg, graph)
     direct = [route for route in paths.routes if QUESTION not in graph.node_types[list(route[1:])]]
     direct.sort(key=lambda route: -graph.similarity[list(route[:-1])].mean())
     return [paths.named(route) for route in direct[:top]]

@@ -1,5 +1,6 @@
 """f_enc of Eq. 2: a frozen sentence encoder, and its vectors for a graph's concepts."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -7,8 +8,8 @@ import numpy as np
 import torch
 from torch.nn.functional import normalize
 
-from ..pretrained import load_tokenizer, load_transformer, model_fingerprint
-from ..storage import cached_stage, locked, progress, reading_cache
+from ..pretrained import latest_revision, load_tokenizer, load_transformer, model_fingerprint
+from ..storage import cached_stage, locked, progress, writing
 from .graph import KnowledgeGraph
 
 _TOKENS_PER_BATCH = 1024
@@ -17,11 +18,12 @@ _TOKENS_PER_BATCH = 1024
 class SentenceEncoder:
     """Always fp32, so that pruning keeps the same nodes on every processor."""
 
-    def __init__(self, name: str) -> None:
-        self.fingerprint = model_fingerprint(name)
-        self._tokenizer = load_tokenizer(name)
-        self._device = "cuda" if torch.cuda.is_available() else "cpu"
-        self._model = load_transformer(name).to(self._device)
+    def __init__(self, name: str, revision: str | None = None, device: str = "auto") -> None:
+        revision = revision or latest_revision(name)
+        self.fingerprint = model_fingerprint(name), revision
+        self._tokenizer = load_tokenizer(name, revision)
+        self._device = "cuda" if device in ("auto", "cuda") and torch.cuda.is_available() else "cpu"
+        self._model = load_transformer(name, revision).to(self._device)
         self.dim: int = self._model.config.hidden_size
 
     @torch.no_grad()
@@ -45,13 +47,11 @@ class ConceptVectors:
     """A table with a row for each concept, filled on demand and shared by every run on that graph."""
 
     def __init__(self, kg: KnowledgeGraph, encoder: SentenceEncoder) -> None:
-        def create(folder: Path) -> None:  # sparse files: an unused row takes no disk
-            np.lib.format.open_memmap(folder / "vectors.npy", "w+", np.float16, (kg.num_nodes, encoder.dim))
-            np.lib.format.open_memmap(folder / "filled.npy", "w+", bool, (kg.num_nodes,))
-
         self._kg, self._encoder = kg, encoder
-        self._folder = cached_stage("concept-vectors", (kg.hash, encoder.fingerprint), create)
-        with reading_cache(self._folder):
+        self._folder = cached_stage("concept-vectors", (kg.hash, encoder.fingerprint), self._create)
+        with locked(self._folder), writing(self._folder):
+            if not self._is_whole():
+                self._create(self._folder)
             self._vectors = np.load(self._folder / "vectors.npy", mmap_mode="r+")
             self._filled = np.load(self._folder / "filled.npy", mmap_mode="r+")
         self.table = torch.from_numpy(self._vectors)  # [concepts, dim]; read only rows that `fill` has seen
@@ -59,9 +59,33 @@ class ConceptVectors:
     def fill(self, concepts: np.ndarray) -> None:
         missing = np.unique(concepts[~self._filled[concepts]])
         for start in range(0, len(missing), 20_000):  # in parts, so that a kill loses little
-            with locked(self._folder):
+            with locked(self._folder), writing(self._folder):
                 part = missing[start : start + 20_000]
                 if len(part := part[~self._filled[part]]):
-                    self._vectors[part] = self._encoder([self._kg.concept(concept) for concept in part])
-                    self._vectors.flush()  # before the flags, which promise that the rows are there
-                    self._filled[part] = True
+                    vectors = self._encoder([self._kg.concept(concept) for concept in part])
+                    _write_rows(self._vectors, part, vectors)
+                    _write_rows(self._filled, part, np.ones(len(part), bool))  # last: they promise the rows
+
+    def _create(self, folder: Path) -> None:
+        np.save(folder / "filled.npy", np.zeros(self._kg.num_nodes, bool))
+        shape = self._kg.num_nodes, self._encoder.dim  # a sparse file: an unused row takes no disk
+        np.lib.format.open_memmap(folder / "vectors.npy", "w+", np.float16, shape)
+
+    def _is_whole(self) -> bool:
+        """Opened for writing, a file that was cut off would silently be made up with zeros."""
+        try:
+            for name in ("vectors.npy", "filled.npy"):
+                np.load(self._folder / name, mmap_mode="r")
+        except (OSError, ValueError, EOFError):
+            return False
+        return True
+
+
+def _write_rows(mapped: np.memmap, rows: np.ndarray, values: np.ndarray) -> None:
+    """Through the file, where a full disk is an error. Through the memory map, it would kill the process."""
+    with Path(str(mapped.filename)).open("r+b") as file:
+        for row, value in zip(rows.tolist(), values, strict=True):
+            file.seek(mapped.offset + row * value.nbytes)
+            file.write(value.tobytes())
+        file.flush()
+        os.fsync(file.fileno())

@@ -16,14 +16,16 @@ from .graph import KnowledgeGraph
 from .grounding import ground, ground_choice
 from .pruning import prune
 from .search import PathSearch
+from .words import LEMMATISER
 
 Prompt = tuple[str, Sequence[str]]  # a question's text and its choices
 
 
 class Retriever:
-    def __init__(self, kg: KnowledgeGraph, config: Config) -> None:
+    def __init__(self, kg: KnowledgeGraph, config: Config, revision: str | None = None) -> None:
+        """`revision` is the sentence encoder's commit on the hub; by default, its latest."""
         self.kg, self.hops, self.max_nodes = kg, config.hops, config.max_nodes
-        self.encoder = SentenceEncoder(config.concept_encoder)
+        self.encoder = SentenceEncoder(config.concept_encoder, revision, config.device)
         self.vectors = ConceptVectors(kg, self.encoder)
         self.search = PathSearch(kg)
 
@@ -46,7 +48,7 @@ class Retriever:
         def build(folder: Path) -> None:
             save_graphs(self._retrieve_all(prompts), folder)
 
-        key = (self.kg.hash, self.encoder.fingerprint, self.hops, self.max_nodes, digest(prompts))
+        key = self.kg.hash, self.encoder.fingerprint, LEMMATISER, self.hops, self.max_nodes, digest(prompts)
         folder = cached_stage("element-graphs", key, build)
         with reading_cache(folder):
             graphs = load_graphs(folder)

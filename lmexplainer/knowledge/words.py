@@ -6,6 +6,7 @@ from functools import lru_cache
 import regex
 import simplemma
 
+LEMMATISER = simplemma.__version__  # another version may give other base forms, and so other graphs
 STOP_WORDS = frozenset(
     """a about above after again against all almost also although always am among an and another any anyone
     anything anywhere are aren around as at be became because become been before being below between

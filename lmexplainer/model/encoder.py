@@ -20,12 +20,12 @@ class TextEncoder(nn.Module):
     def __init__(self, transformer: Any, config: Config) -> None:
         super().__init__()
         kind = transformer.config.model_type
-        if config.encoding == "one_pass" and kind not in _ONE_PASS_TYPES:
-            raise ValueError(f"A {kind} model cannot encode choices in one pass. Set encoding='per_choice'.")
-        if config.model == "greaselm" and config.gat_layers > (depth := len(_layers(transformer)[1])):
-            raise ValueError(
-                f"greaselm pairs each graph layer with an encoder layer. Set gat_layers to {depth}."
-            )
+        if kind not in _ONE_PASS_TYPES:
+            _require_text_model(transformer, config.encoder)
+            if config.encoding == "one_pass":
+                raise ValueError(
+                    f"A {kind} model cannot encode choices in one pass. Set encoding='per_choice'."
+                )
         self.transformer, self.config = transformer, config
         self.dim: int = transformer.config.hidden_size
         self.is_causal = any(getattr(module, "is_causal", False) for module in transformer.modules())
@@ -66,6 +66,16 @@ class TextEncoder(nn.Module):
             for weight in tuned:
                 weight.requires_grad_(True)
 
+    def require_own_layers(self, count: int) -> None:
+        """For a reader that pairs each of its `count` layers with one of the language model's."""
+        model, depth = self.config.model, len(_layers(self.transformer)[1])
+        if depth != self.transformer.config.num_hidden_layers:  # ALBERT runs one layer many times
+            raise ValueError(f"{model} needs an encoder whose layers are not shared. Choose another.")
+        if count > depth:
+            raise ValueError(
+                f"{model} pairs each graph layer with an encoder layer. Set gat_layers to {depth}."
+            )
+
     @contextmanager
     def after_last_layers(self, changes: Sequence[Callable[[Tensor], Tensor]]) -> Iterator[None]:
         """Inside, the output of each of the last layers, [sequences, tokens, dim], goes through a change."""
@@ -88,6 +98,21 @@ class TextEncoder(nn.Module):
             sees = sees.tril()
         # Additive, because eager attention silently adds a boolean mask. This minimum is finite in bf16 too.
         return torch.where(sees, 0.0, torch.finfo(torch.bfloat16).min)[:, None]
+
+
+@torch.no_grad()
+def _require_text_model(transformer: Any, name: str) -> None:
+    """There are hundreds of architectures, so try this one on a few tokens before hours are spent."""
+    ids = torch.ones(1, 4, dtype=torch.long)
+    try:
+        _layers(transformer)
+        hidden = transformer(input_ids=ids, attention_mask=ids.bool()).last_hidden_state
+        hidden.view(1, 4, transformer.config.hidden_size)
+    except Exception as error:
+        raise ValueError(
+            f"{name} is a {transformer.config.model_type} model, which gives no vector for each token of a "
+            "text. Choose an encoder such as RoBERTa, a decoder such as GPT-2 or Qwen, or T5."
+        ) from error
 
 
 def _layers(transformer: Any) -> tuple[str, nn.ModuleList]:

@@ -15,6 +15,7 @@ from ..config import Config
 from ..element_graph import NUM_NODE_TYPES
 from .graph_batch import GraphBatch, num_edge_types
 
+KEY, MESSAGE, QUERY = range(3)  # the maps of each head, in the order in which they are projected
 TYPE_DIM = 15  # with the relevance score, 16 columns beside a node's features
 
 
@@ -57,14 +58,15 @@ class GATLayer(MessagePassing):
         return h + self.dropout(self.f_delta(self.gather(of_node, of_kind, graphs, fused).flatten(1)))
 
     def gather(self, of_node: Tensor, of_kind: Tensor, graphs: GraphBatch, fused: bool) -> Tensor:
-        """Eq. 7 and the sum of Eq. 4. Each head of a node has a key, a message and a query, in that order."""
+        """Eq. 7 and the sum of Eq. 4. Both inputs are [rows, heads, maps, head dim]; a kind has no query."""
         if fused:
             from .edge_loop import attend  # numba is needed on a CPU only
 
             return attend(of_node, of_kind, graphs)
         edges = torch.stack([graphs.sender, graphs.receiver])
         of_edge = of_kind.index_select(0, graphs.edge_kind)
-        return self.propagate(edges, query=of_node[:, :, 2], sent=of_node[:, :, :2], of_edge=of_edge)
+        query, key_and_message = of_node[:, :, QUERY], of_node[:, :, :QUERY]
+        return self.propagate(edges, query=query, sent=key_and_message, of_edge=of_edge)
 
     def message(self, query_i: Tensor, sent_j: Tensor, of_edge: Tensor, index: Tensor, size_i: int) -> Tensor:
         key, message = (sent_j + of_edge).unbind(2)  # each [edges, heads, head dim]

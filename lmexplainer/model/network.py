@@ -1,19 +1,17 @@
 """The whole model of section 4.4: P(a | q) is proportional to exp(MLP(H^LM, H^itp))."""
 
 from contextlib import nullcontext
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, pad
 
 from ..config import Config
-from .baselines import READERS, GreaseLM, SoftCounter
 from .batch import Batch
 from .encoder import TextEncoder
 from .graph_batch import GraphBatch
-from .graph_reader import GraphReader
-from .node_reader import Reading
+from .reader import JointReader, Reader, Reading, Supports, reader_class
 from .text_batch import TextBatch
 
 
@@ -40,39 +38,36 @@ class AnswerHead(nn.Module):
 
 
 class Network(nn.Module):
-    """`lmexplainer`, `no_itp` (no GAT), `lm_only` (no graph) or a baseline, as `config.model` says."""
+    """The language model, the reader that `config.model` names, and the answer head."""
 
     def __init__(self, config: Config, transformer: Any, vector_dim: int, num_relations: int) -> None:
         super().__init__()
         self.config = config
         self.encoder = TextEncoder(transformer, config)
-        self.reader: Any = None
+        self.reader: Reader | None = None
+        self.supports = Supports()
         self.graph_head: nn.Module | None = None
         graph_dim = 0
-        if config.uses_graph:
-            reader = READERS.get(config.model, GraphReader)
+        if reader := reader_class(config.model):
             self.reader = reader(config, vector_dim, num_relations, self.encoder.dim)
-            graph_dim = self.reader.dim
-            if isinstance(self.reader, SoftCounter):
-                self.graph_head = nn.Flatten(0)  # its count is its score
+            self.supports, graph_dim = reader.supports, self.reader.dim
+            if self.supports.joint_reading:
+                self.encoder.require_own_layers(config.gat_layers)
+            if self.supports.own_score:
+                self.graph_head = nn.Flatten(0)
             elif config.graph_loss:
                 self.graph_head = AnswerHead(graph_dim, config.gat_dim, config.dropout)
         self.head = AnswerHead(self.encoder.dim + graph_dim, config.gat_dim, config.dropout)
 
-    @property
-    def text_hears_graph(self) -> bool:
-        """If so, H^LM cannot be computed once and scored with other graphs."""
-        return isinstance(self.reader, GreaseLM)
-
     def read(self, text: TextBatch, graphs: GraphBatch | None) -> Scores:
         """Score every choice."""
-        if self.text_hears_graph:
-            return self._answer(*self.reader.read_with(self.encoder, text, graphs))
+        if self.supports.joint_reading and graphs is not None:
+            return self._answer(*cast(JointReader, self.reader).read_with(self.encoder, text, graphs))
         return self.score(self.encoder(text), graphs)
 
     def score(self, text: Tensor, graphs: GraphBatch | None) -> Scores:
         """Score each row of `text` with its graph. Explanations call this again with graphs altered."""
-        if self.reader is None:
+        if self.reader is None or graphs is None:
             return Scores(self.head(text), text)
         return self._answer(text, self.reader(graphs, text))
 

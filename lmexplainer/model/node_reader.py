@@ -1,6 +1,6 @@
 """What every reader of element-graphs starts from: node features, and the relevance score of Eq. 3."""
 
-from typing import NamedTuple
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
@@ -9,14 +9,9 @@ from torch.nn.functional import normalize
 from ..config import Config
 from ..element_graph import NUM_NODE_TYPES
 from .graph_batch import GraphBatch
+from .reader import Supports
 
 _COSINE_SCALE = 5.0  # cosines spread by about 0.2, and the layers expect inputs that spread by 1
-
-
-class Reading(NamedTuple):
-    vector: Tensor  # [graphs, the reader's dim]: H^itp
-    attention: Tensor  # [nodes]: each node's share of the weights that pool its graph
-    relevance: Tensor  # [nodes]: Eq. 3
 
 
 class RelevanceMLP(nn.Module):
@@ -33,11 +28,19 @@ class RelevanceMLP(nn.Module):
 
 
 class NodeReader(nn.Module):
-    """A subclass sets `dim`, and its `forward(graphs, text)` gives a `Reading`."""
+    """The base of a reader. A subclass sets `dim`, and its `forward(graphs, text)` gives a `Reading`.
 
+    Args:
+        config: the run's settings. Nodes get `config.gat_dim` features.
+        vector_dim: the width of a concept's sentence vector.
+        num_relations: how many relations the model tells apart.
+        text_dim: the width of H^LM, or 0 to keep it out of the graph whatever `text_in_graph` says.
+    """
+
+    supports: ClassVar[Supports] = Supports()
     dim: int
 
-    def __init__(self, config: Config, vector_dim: int, text_dim: int) -> None:
+    def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
         super().__init__()
         dim = config.gat_dim
         self.relevance = RelevanceMLP(vector_dim)

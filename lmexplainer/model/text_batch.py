@@ -30,31 +30,60 @@ class TextBatch(NamedTuple):
     slots: Tensor  # [choices]: the rows of `pooling` that are real choices
 
 
-def tokenize(tokenizer: Any, prompts: Sequence[tuple[str, Sequence[str]]], cue: str = "") -> list[Tokens]:
-    """A question ends in `cue`, or else a separator. If overlong it loses its beginning, not what it asks."""
+class TextFormat:
+    """Lays out `opening question middle`, and then each `choice ending`."""
 
-    def encode(texts: list[str]) -> list[list[int]]:
+    def __init__(self, tokenizer: Any, cue: str = "", pair_encoding: bool = False) -> None:
+        """`cue` is text to end the question with. docs/method.md describes the two forms of input."""
+        self.tokenizer = tokenizer
+        cue_ids = self._encode([" " + cue.strip()])[0] if cue.strip() else []
+        if pair_encoding:
+            self.opening, middle, self.ending = _around_a_pair(tokenizer)
+            self.middle, self._space = cue_ids + middle, ""
+        else:
+            self.opening = _first_known(tokenizer.cls_token_id, tokenizer.bos_token_id)  # Qwen and T5: none
+            self.ending = _first_known(tokenizer.sep_token_id, tokenizer.eos_token_id)
+            self.middle = cue_ids or self.ending
+            self._space = " "  # byte-pair vocabularies know a word in mid-sentence by the space before it
+
+    def tokenize(self, prompts: Sequence[tuple[str, Sequence[str]]]) -> list[Tokens]:
+        """For each (question, choices). An overlong question loses its beginning, not what it asks."""
+        limit = min(self.tokenizer.model_max_length, _MAX_POSITIONS)
+        all_questions = self._encode([text.strip() for text, _ in prompts])
+        all_choices = iter(self._encode([self._space + c.strip() for _, choices in prompts for c in choices]))
+        tokens = []
+        for (text, choices), question in zip(prompts, all_questions, strict=True):
+            choice_ids = [ids + self.ending for ids in islice(all_choices, len(choices))]
+            room = limit - len(self.opening) - len(self.middle) - max(map(len, choice_ids))
+            if room < 1:
+                raise ValueError(f"A choice of {text[:40]!r} fills the encoder's {limit} tokens. Shorten it.")
+            if len(question) > room:
+                warnings.warn(f"Only the last {room} tokens of {text[:40]!r} fit the encoder.", stacklevel=2)
+            tokens.append(Tokens(self.opening + question[-room:] + self.middle, choice_ids))
+        return tokens
+
+    def _encode(self, texts: list[str]) -> list[list[int]]:
         distinct = list(dict.fromkeys(texts))  # a benchmark's choices repeat many times over
-        encoded = tokenizer(distinct, add_special_tokens=False, return_attention_mask=False, verbose=False)
-        ids_of = dict(zip(distinct, encoded["input_ids"], strict=True))
+        ids = self.tokenizer(distinct, add_special_tokens=False, return_attention_mask=False, verbose=False)
+        ids_of = dict(zip(distinct, ids["input_ids"], strict=True))
         return [ids_of[text] for text in texts]
 
-    opening = tokenizer.bos_token_id if tokenizer.cls_token_id is None else tokenizer.cls_token_id
-    separator = tokenizer.eos_token_id if tokenizer.sep_token_id is None else tokenizer.sep_token_id
-    limit = min(tokenizer.model_max_length, _MAX_POSITIONS)
-    # Byte-pair vocabularies know a word in mid-sentence by the space before it.
-    closing = encode([" " + cue.strip()])[0] if cue.strip() else [separator]
-    all_choices = iter(encode([" " + choice.strip() for _, choices in prompts for choice in choices]))
-    tokens = []
-    for (text, choices), question in zip(prompts, encode([text.strip() for text, _ in prompts]), strict=True):
-        choice_ids = [[*ids, separator] for ids in islice(all_choices, len(choices))]
-        room = limit - 1 - len(closing) - max(map(len, choice_ids))
-        if room < 1:
-            raise ValueError(f"A choice of {text[:40]!r} fills the encoder's {limit} tokens. Shorten it.")
-        if len(question) > room:
-            warnings.warn(f"Only the last {room} tokens of {text[:40]!r} fit the encoder.", stacklevel=2)
-        tokens.append(Tokens([opening, *question[-room:], *closing], choice_ids))
-    return tokens
+
+def _first_known(*token_ids: int | None) -> list[int]:
+    return [token for token in token_ids if token is not None][:1]
+
+
+def _around_a_pair(tokenizer: Any) -> tuple[list[int], list[int], list[int]]:
+    """The special tokens that the tokenizer puts before, between and after two texts."""
+    pair = tokenizer("a", "b")
+    parts: tuple[list[int], list[int], list[int]] = [], [], []
+    texts_seen = 0
+    for token, text in zip(pair["input_ids"], pair.sequence_ids(), strict=True):
+        if text is None:
+            parts[texts_seen].append(token)
+        else:
+            texts_seen = text + 1
+    return parts
 
 
 def collate_text(questions: Sequence[Tokens], encoding: str) -> TextBatch:

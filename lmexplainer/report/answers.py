@@ -8,7 +8,7 @@ import pandas as pd
 
 from ..data.delimited import inert
 from ..data.questions import Question
-from ..explain.explanation import Explanation
+from ..narrate.explanation import Explanation
 from ..storage import replacing
 
 

@@ -6,25 +6,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ..registry import MODELS
 from ..training.record import Run
 from .claims import paired_difference
-from .tables import SPLITS, accuracy_text, seed_groups, share_right
+from .tables import SPLITS, accuracy_text, can_be_paired, seed_groups, share_right
 
-_NAMES = {
-    "lmexplainer": "LMExplainer",
-    "lm_only": "Language model alone",
-    "no_itp": "LMExplainer without its GAT",
-    "rn": "RN, reimplemented",
-    "rgcn": "RGCN, reimplemented",
-    "gconattn": "GconAttn, reimplemented",
-    "kagnet": "KagNet, reimplemented",
-    "mhgrn": "MHGRN, reimplemented",
-    "qagnn": "QA-GNN, reimplemented",
-    "greaselm": "GreaseLM, reimplemented",
-    "counter": "Soft counter, reimplemented",
-}
 _RIVALS = {"lmexplainer": "test minus LMExplainer's", "counter": "test minus the counter's"}
-_REAL = 0.05 / (len(_NAMES) - 1)  # Bonferroni's bound for a full column, however many rows have been run
 
 
 def baseline_table(runs: Sequence[Run], dataset: str, encoder: str) -> pd.DataFrame:
@@ -34,36 +21,41 @@ def baseline_table(runs: Sequence[Run], dataset: str, encoder: str) -> pd.DataFr
     """
     seeds_of = _of_one_setting(runs, dataset, Path(encoder).name)
     order = sorted(
-        _NAMES, key=lambda model: -share_right(seeds_of[model], "test").mean() if seeds_of[model] else 1
+        seeds_of, key=lambda model: -share_right(seeds_of[model], "test").mean() if seeds_of[model] else 1
     )
     if not seeds_of["no_itp"]:  # an ablation, shown only where there is one
         order.remove("no_itp")
+    # Bonferroni's bound for a full column, however many rows have been run.
+    level = 0.05 / (len(seeds_of) - 1)
     rows = []
     for seeds in (seeds_of[model] for model in order):
         rows.append(
             {
                 **{split: accuracy_text(seeds, split) for split in SPLITS},
-                **{title: _difference(seeds, seeds_of[rival]) for rival, title in _RIVALS.items()},
+                **{title: _difference(seeds, seeds_of[rival], level) for rival, title in _RIVALS.items()},
                 "seeds": ", ".join(str(run.config.seed) for run in seeds),
                 "trained parameters": _parameters(seeds, seeds_of["lm_only"]),
                 "minutes": ", ".join(map(_minutes, seeds)),
             }
         )
-    return pd.DataFrame(rows, index=pd.Index([_NAMES[model] for model in order], name=Path(encoder).name))
+    titles = [MODELS[model].title if model in MODELS else model for model in order]
+    return pd.DataFrame(rows, index=pd.Index(titles, name=Path(encoder).name))
 
 
 def _of_one_setting(runs: Sequence[Run], dataset: str, encoder: str) -> dict[str, list[Run]]:
-    groups = [seeds for model in _NAMES for seeds in seed_groups(runs, (dataset, model, encoder))]
+    models = dict.fromkeys(run.config.model for run in runs)
+    groups = [seeds for model in models for seeds in seed_groups(runs, (dataset, model, encoder))]
 
     def are_alike(one: Run, other: Run) -> bool:
-        settings = [run.config.identity() | {"model": None, "seed": None} for run in (one, other)]
+        settings = [run.identity() | {"model": None, "seed": None} for run in (one, other)]
         graphs = {run.record["graph"]["hash"] for run in (one, other) if run.record["graph"]}
-        return settings[0] == settings[1] and len(graphs) < 2
+        return settings[0] == settings[1] and len(graphs) < 2 and can_be_paired(one, other)
 
     # A run without a graph is like those on any graph, so it cannot stand for a setting if others can.
     leaders = [seeds[0] for seeds in groups if seeds[0].record["graph"]] or [seeds[0] for seeds in groups]
     sets = [{s[0].config.model: s for s in groups if are_alike(s[0], leader)} for leader in leaders]
-    return {model: [] for model in _NAMES} | max(sets, key=len, default={})
+    expected: dict[str, list[Run]] = {model: [] for model, entry in MODELS.items() if entry.role != "user"}
+    return expected | max(sets, key=len, default={})
 
 
 def _parameters(seeds: list[Run], alone: list[Run]) -> str:
@@ -74,11 +66,11 @@ def _parameters(seeds: list[Run], alone: list[Run]) -> str:
     return f"{count / 1e6:.1f} M" + (f" ({beyond:,} for the graph)" if beyond else "")
 
 
-def _difference(seeds: list[Run], rival: list[Run]) -> str:
+def _difference(seeds: list[Run], rival: list[Run], level: float) -> str:
     if not seeds or not rival or seeds is rival:
         return ""
     mean, low, high, p = paired_difference(seeds, rival, "test")
-    return f"{mean:+.1f} ({low:+.1f} to {high:+.1f}){' *' if p < _REAL else ''}"
+    return f"{mean:+.1f} ({low:+.1f} to {high:+.1f}){' *' if p < level else ''}"
 
 
 def _minutes(run: Run) -> str:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from ..data.ecqa import HumanExplanation
 from ..data.questions import Question
-from ..explain.display import escape, html_block, table
-from ..explain.explanation import Explanation
-from ..explain.paths import Path
-from ..explain.phrases import path_arrows
+from ..explain.paths import ConceptPath
+from ..narrate.display import escape, html_block, table
+from ..narrate.explanation import Explanation
+from ..narrate.phrases import path_arrows
 
 
 class PaperCase(NamedTuple):
@@ -62,7 +62,7 @@ def side_by_side(
     question: Question,
     by_effect: Explanation,
     by_attention: Explanation,
-    paths: Sequence[Path],
+    paths: Sequence[ConceptPath],
     ecqa: Mapping[str, HumanExplanation] | None,
 ) -> str:
     """Tables 3 and 7 for one question, as HTML. `ecqa` is None where ECQA was not loaded."""

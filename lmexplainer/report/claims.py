@@ -10,7 +10,7 @@ from scipy.stats import ttest_rel
 
 from ..config import ENCODER_PAIRS
 from ..training.record import Run
-from .tables import NOT_RUN, SPLITS, seed_groups, share_right
+from .tables import NOT_RUN, SPLITS, can_be_paired, seed_groups, share_right
 
 
 def claims_table(runs: Sequence[Run], profile: str = "cpu", dataset: str = "csqa") -> pd.DataFrame:
@@ -27,7 +27,8 @@ def claims_table(runs: Sequence[Run], profile: str = "cpu", dataset: str = "csqa
     for claim, encoder, *other in contrasts:
         names = {"claim": claim, "lmexplainer with": encoder, "against": ", ".join(other)}
         keys = (dataset, "lmexplainer", encoder), (dataset, other[0], other[1])
-        pairs = list(product(*(seed_groups(of_profile, key) for key in keys)))
+        all_pairs = product(*(seed_groups(of_profile, key) for key in keys))
+        pairs = [(first, second) for first, second in all_pairs if can_be_paired(first[0], second[0])]
         missing = {"dev": "", "test": "", "verdict": NOT_RUN}
         rows += [names | _compared(*pair) for pair in pairs] or [names | missing]
     return pd.DataFrame(rows).set_index("claim")

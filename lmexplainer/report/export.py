@@ -6,7 +6,8 @@ from pathlib import Path
 
 from tabulate import tabulate
 
-from ..config import BASELINES, BENCHMARKS, ROBERTA_BASE
+from ..config import BENCHMARKS, ROBERTA_BASE
+from ..registry import BASELINES
 from ..training.record import Run
 from . import figures
 from .baselines import baseline_table

@@ -1,7 +1,8 @@
-"""The records under results/ in a checkout. They are there to compare with: training never looks at them."""
+"""The records under results/. They are there to compare with: training never looks at them."""
 
 import argparse
 import shutil
+import warnings
 from pathlib import Path
 
 from ..config import BENCHMARKS
@@ -9,12 +10,21 @@ from ..training import record
 from ..training.record import Run
 from .export import write_figures, write_tables
 
-RESULTS = Path(__file__).parents[2] / "results"
+_CHECKOUT = Path(__file__).parents[2]
+_INSTALLED = Path(__file__).with_name("results")  # pyproject.toml has pip put a copy here
+RESULTS = _INSTALLED if _INSTALLED.is_dir() else _CHECKOUT / "results"
 FIGURES = RESULTS.with_name("figures")
 
 
 def runs_in(folder: Path) -> list[Run]:
-    return [Run.load(file.parent) for file in sorted(folder.glob(f"runs/*/{record.RECORD}"))]
+    """The finished runs under `folder`. One that needs a newer release is left out, with a warning."""
+    runs = []
+    for file in sorted(folder.glob(f"runs/*/{record.RECORD}")):
+        try:
+            runs.append(Run.load(file.parent))
+        except record.NewerFormatError as error:
+            warnings.warn(f"A run is left out: {error}", stacklevel=2)
+    return runs
 
 
 def publish(output_dir: Path, results: Path = RESULTS) -> list[Path]:

@@ -7,8 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from ..config import BASELINES, ENCODER_PAIRS, Config
+from ..config import ENCODER_PAIRS, Config
 from ..pipeline import train
+from ..registry import BASELINES
 from ..training.record import Run
 from .published import RESULTS, runs_in
 from .tables import NOT_RUN, SPLITS, reported, row_key
@@ -19,15 +20,21 @@ def plan(profile: str, **settings: Any) -> list[Config]:
     usual = Config.from_profile(profile).encoder  # RoBERTa-base for `cpu`, and RoBERTa-large for `paper`
     small, large = ENCODER_PAIRS[profile]
     csqa, obqa = ("sample", "sample") if profile == "demo" else ("csqa", "obqa")
-    models = "lmexplainer", "lm_only", "no_itp"
-    rows = [
-        *((csqa, encoder, model, 0) for encoder in (large, small) for model in models),
-        *((csqa, small, model, 1) for model in models[:2]),
-        *((obqa, large, model, 0) for model in models[:2]),
-        *((dataset, usual, model, 0) for dataset in (csqa, obqa) for model in (*models[:2], *BASELINES)),
-    ]
-    named = (dict(zip(("dataset", "encoder", "model", "seed"), row, strict=True)) for row in rows)
-    return list(dict.fromkeys(Config.from_profile(profile, **row | settings) for row in named))
+    configs: list[Config] = []
+
+    def add(dataset: str, encoder: str, *models: str, seed: int = 0) -> None:
+        for model in models:
+            row = {"dataset": dataset, "encoder": encoder, "model": model, "seed": seed}
+            if (config := Config.from_profile(profile, **row | settings)) not in configs:
+                configs.append(config)
+
+    add(csqa, large, "lmexplainer", "lm_only", "no_itp")  # Tables 4 to 6
+    add(csqa, small, "lmexplainer", "lm_only", "no_itp")
+    add(csqa, small, "lmexplainer", "lm_only", seed=1)  # how much a seed matters
+    add(obqa, large, "lmexplainer", "lm_only")  # Table 2's own row
+    add(csqa, usual, "lmexplainer", "lm_only", *BASELINES)
+    add(obqa, usual, "lmexplainer", "lm_only", *BASELINES)
+    return configs
 
 
 def reproduce(configs: Sequence[Config]) -> list[Run]:

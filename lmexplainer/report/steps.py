@@ -10,9 +10,9 @@ from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
 
 from ..element_graph import ANSWER, OTHER, QUESTION, ElementGraph
-from ..explain.drawing import ANSWER_COLOUR, BRIDGE_COLOUR, LINE_COLOUR, QUESTION_COLOUR, boxed_text
 from ..knowledge.graph import KnowledgeGraph
 from ..knowledge.words import base_words, split_words
+from ..narrate.drawing import ANSWER_COLOUR, BRIDGE_COLOUR, LINE_COLOUR, QUESTION_COLOUR, boxed_text
 from .figures import panels
 
 _COLOURS = {QUESTION: QUESTION_COLOUR, OTHER: BRIDGE_COLOUR, ANSWER: ANSWER_COLOUR}

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from ..config import BASELINES, Config
-from ..training.record import Run
+from ..config import Config
+from ..registry import BASELINES
+from ..training.record import METHOD_VERSION, Run
 
 NOT_RUN = "not run"
 SPLITS = ("dev", "test")
@@ -43,7 +44,6 @@ def paper_table(number: int, runs: Sequence[Run]) -> pd.DataFrame:
 
 def run_table(runs: Sequence[Run]) -> pd.DataFrame:
     """A row for each run."""
-    _require_one_method(runs)
     rows = [
         {
             **dict(zip(("dataset", "model", "encoder"), row_key(run.config), strict=True)),
@@ -73,12 +73,11 @@ def row_key(config: Config) -> RowKey:
 
 def seed_groups(runs: Sequence[Run], key: RowKey) -> list[list[Run]]:
     """The runs of one row, grouped by setting. Only seeds are ever averaged."""
-    _require_one_method(runs)
     groups = defaultdict(list)
     for run in sorted(runs, key=lambda run: run.config.seed):
         if row_key(run.config) == key:
-            graph = run.record["graph"] or {}
-            groups[repr([run.config.identity() | {"seed": None}, graph.get("hash")])].append(run)
+            graph = run.record["graph"] and run.record["graph"]["hash"]
+            groups[repr([run.identity() | {"seed": None}, graph, run.record["questions"]])].append(run)
     return list(groups.values())
 
 
@@ -109,9 +108,14 @@ def _setting(run: Run) -> str:
         parts += ["extra graph loss"] if config.graph_loss else []
         parts += ["extra text loss"] if config.text_loss else []
         parts += [] if config.text_in_graph or config.model == "greaselm" else ["no text vector in the graph"]
+        parts += ["no edge counts"] if config.model == "lmexplainer" and not config.edge_counts else []
+    parts += [f"{name}={value}" for name, value in run.unknown_settings.items()]
+    if (method := run.record["method_version"]) != METHOD_VERSION:
+        parts.append(f"method version {method}")
     return ", ".join(parts)
 
 
-def _require_one_method(runs: Sequence[Run]) -> None:
-    if len(versions := {run.record["method_version"] for run in runs}) > 1:
-        raise ValueError(f"These runs have method versions {sorted(versions)}. Train the older ones again.")
+def can_be_paired(one: Run, other: Run) -> bool:
+    """Whether a difference between two runs means anything: one method, and the same numbers of questions."""
+    facts = [(r.record["method_version"], r.unknown_settings, r.record["questions"]) for r in (one, other)]
+    return facts[0] == facts[1]

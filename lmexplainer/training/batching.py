@@ -1,5 +1,6 @@
 """Which questions go together, and getting their batches to the device."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -37,11 +38,23 @@ def load_steps(
     examples: Sequence[Example], steps: list[list[list[int]]], collator: Collator, device: torch.device
 ) -> Iterator[list[Batch]]:
     """The micro-batches of each step. For a GPU, workers collate ahead into pinned memory."""
-    ahead = device.type == "cuda" and len(steps) > 8
-    workers = min(4, torch.get_num_threads()) if ahead else 0
-    loader = DataLoader(_Steps(examples, steps, collator), None, num_workers=workers, pin_memory=ahead)
-    for micro_batches in loader:
+    options = loader_options(device) if len(steps) > 8 else {}
+    for micro_batches in DataLoader(_Steps(examples, steps, collator), batch_size=None, **options):
         yield [batch.to(device) for batch in micro_batches]
+
+
+def loader_options(device: torch.device) -> dict[str, Any]:
+    """Workers are forked, or not used at all.
+
+    A spawned worker imports the user's script again. If that has no `__main__` guard, the worker calls
+    `train` too, and waits for ever for the lock of its own run.
+    """
+    if device.type != "cuda":
+        return {}
+    if sys.platform != "linux":
+        return {"pin_memory": True}
+    workers = min(4, torch.get_num_threads())
+    return {"pin_memory": True, "num_workers": workers, "multiprocessing_context": "fork"}
 
 
 class _Steps(Dataset[Any]):

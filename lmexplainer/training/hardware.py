@@ -24,6 +24,8 @@ class Hardware:
         available = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
         if device == "auto":
             device = next(name for name, is_there in available.items() if is_there)
+        if not isinstance(device, str) or device not in available:
+            raise ValueError(f"Unknown device {device!r}. Choose from: auto, {', '.join(available)}.")
         if not available[device]:
             raise ValueError(f"This machine has no {device} device that torch can use. Set device='auto'.")
         is_native = has_native_bf16(device)
@@ -32,8 +34,6 @@ class Hardware:
         return cls(torch.device(device), bf16=is_native and precision != "fp32")
 
     def place(self, network: Network) -> Network:
-        if self.device.type == "cpu":
-            reuse_freed_memory()
         if self.bf16:
             network.encoder.hold_frozen_weights_in_bf16()
         if self.bf16 and self.device.type == "cpu":  # there, fused attention is the slower on short texts

@@ -4,23 +4,57 @@ import csv
 import json
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields, replace
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from .. import __version__
-from ..config import METHOD_VERSION, Config
+from ..config import Config
 from ..data.delimited import inert
 from ..data.questions import Question
+from ..registry import MODELS
 from ..storage import replacing
 
 FORMAT_VERSION = 1
+# Raised only for a change that no setting can express. It is part of every run's name.
+METHOD_VERSION = 1
 RECORD, PREDICTIONS, WEIGHTS, GRAPH = "run.json", "predictions.csv", "weights.safetensors", "graph.parquet"
 FAITHFULNESS, EXPLANATIONS = "faithfulness.json", "explanations"  # added by the notebooks that explain a run
+
+
+class GraphSummary(TypedDict):
+    name: str
+    hash: str
+    nodes: int
+    edges: int
+
+
+class Record(TypedDict):
+    """The contents of `run.json`."""
+
+    format_version: int
+    method_version: int
+    config: dict[str, Any]
+    versions: dict[str, str]  # of Python and the libraries
+    revisions: NotRequired[dict[str, str | None]]  # each encoder's commit on the hub; None for a folder
+    graph: GraphSummary | None
+    relations: list[str]
+    questions: dict[str, int]
+    trained_parameters: int
+    hardware: list[dict[str, Any]]
+    seconds: float
+    best_epoch: int
+    metrics: dict[str, float]
+    right: dict[str, str]  # for dev and test, a "1" or a "0" for each question
+    curves: dict[str, list[float]]
+
+
+class NewerFormatError(ValueError):
+    """A newer release wrote this record, in a form that this one cannot read."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +62,7 @@ class Run:
     """A finished run, or the published record of one."""
 
     path: Path
-    record: dict[str, Any]
+    record: Record
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Run":
@@ -45,12 +79,37 @@ class Run:
                 f"{file} is damaged ({error}). Restore it, or delete the run and train again."
             ) from error
         if is_newer:
-            raise ValueError(f"{file} has format version {record['format_version']}. Upgrade lmexplainer.")
+            raise NewerFormatError(
+                f"{file} has format version {record['format_version']}. Upgrade lmexplainer."
+            )
         return cls(file.parent, record)
 
     @property
     def config(self) -> Config:
-        return Config(**self.record["config"])
+        return Config.from_record(self.record["config"])
+
+    @property
+    def unknown_settings(self) -> dict[str, Any]:
+        """Those that a newer release recorded."""
+        known = {field.name for field in fields(Config)}
+        return {name: value for name, value in self.record["config"].items() if name not in known}
+
+    def identity(self) -> dict[str, Any]:
+        """What makes this run what it is, but for its graph. Runs that differ here are never averaged."""
+        method = {"method_version": self.record["method_version"]}
+        return self.config.identity() | self.unknown_settings | method
+
+    def require_known_method(self) -> None:
+        """Refuse to answer with a run that this release would read otherwise than it was trained."""
+        if self.record["method_version"] > METHOD_VERSION or self.unknown_settings:
+            raise ValueError(f"A newer lmexplainer trained {self.path}. Upgrade to open it.")
+        # A record may come from anyone, so it never chooses what is imported.
+        if self.config.model not in MODELS:
+            raise ValueError(
+                f"{self.path} was trained with the reader {self.config.model!r}. Register its class first, "
+                f"with lx.register_reader({self.config.model!r}, TheClass), or upgrade lmexplainer."
+            )
+        replace(self.config)  # checks every value
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -62,11 +121,11 @@ class Run:
 
 def write_record(folder: Path, config: Config, details: Mapping[str, Any]) -> None:
     """Written last: a folder with `run.json` is a finished run."""
-    libraries = {name: version(name) for name in ("torch", "transformers", "torch-geometric")}
+    libraries = {name: version(name) for name in ("torch", "transformers", "torch-geometric", "simplemma")}
     record = {
         "format_version": FORMAT_VERSION,
         "method_version": METHOD_VERSION,
-        "config": asdict(config.without_folders()),
+        "config": vars(config.without_folders()),
         "versions": {"lmexplainer": __version__, "python": platform.python_version(), **libraries},
         **details,
     }

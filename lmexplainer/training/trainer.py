@@ -3,12 +3,14 @@
 import math
 import time
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import numpy as np
 import torch
 from accelerate.utils import gather_object, reduce
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from ..config import Config
 from ..model.batch import Batch, Collator, Example
@@ -16,11 +18,22 @@ from ..model.network import Network
 from ..storage import progress as progress_bar
 from . import checkpoint
 from .batching import by_length, chunks, epoch_plan, load_steps
-from .hardware import Hardware, launched_processes
+from .hardware import Hardware, launched_processes, reuse_freed_memory
 from .optimizer import RAdam, rate_factor
 
 _MAX_GRADIENT_NORM = 1.0
 _STEPS_BETWEEN_GPU_CHECKS = 25  # reading a loss makes the host wait for the device
+
+
+class _Loss(nn.Module):
+    """`Network.loss` as a module's forward pass, which is what DistributedDataParallel watches."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, batch: Batch, tune_encoder: bool) -> tuple[Tensor, Tensor]:
+        return self.network.loss(batch, tune_encoder)
 
 
 class Trainer:
@@ -28,7 +41,12 @@ class Trainer:
         self.processes = launched_processes()
         device = self.processes.device.type if config.device == "auto" and self._world > 1 else config.device
         self.hardware = Hardware.choose(device, config.precision)
+        if self.hardware.device.type == "cpu":
+            reuse_freed_memory()
         self.network, self.collator, self.config = self.hardware.place(network), collator, config
+        self._loss: nn.Module = _Loss(self.network)
+        if self._world > 1:  # a frozen encoder, or a reader's unused layer, gets no gradient
+            self._loss = DistributedDataParallel(self._loss, find_unused_parameters=True)
         self.optimizer = RAdam(self.network, config)
         self.progress = checkpoint.Progress()
 
@@ -67,20 +85,17 @@ class Trainer:
     ) -> Tensor:
         """One update from a batch of `questions` in all processes. Returns its loss, still on the device."""
         loss = torch.zeros((), device=self.hardware.device)
+        # The processes' gradients are averaged. One that got no question of a small batch adds zeros.
+        share = 1.0 if self.processes.process_index < questions else 0.0
         for batch in micro_batches:
-            with self.hardware.autocast():
-                objective, answer_loss = self.network.loss(batch, tune_encoder)
-            (objective / questions).backward()
-            loss += answer_loss / questions
-        weights = self.optimizer.weights
-        tuned = [
-            weight for name, weight in weights.items() if tune_encoder or not name.startswith("encoder.")
-        ]
+            with self._sharing_gradients(batch is micro_batches[-1]):
+                with self.hardware.autocast():
+                    objective, answer_loss = self._loss(batch, tune_encoder)
+                (objective * share * self._world / questions).backward()
+            loss += answer_loss * share / questions
         if self._world > 1:
             loss = reduce(loss, "sum")
-            for weight in tuned:  # a process that got no question of a small batch has no gradient
-                weight.grad = reduce(torch.zeros_like(weight) if weight.grad is None else weight.grad, "sum")
-        norm = torch.nn.utils.clip_grad_norm_(tuned, _MAX_GRADIENT_NORM)
+        norm = torch.nn.utils.clip_grad_norm_(self.optimizer.weights.values(), _MAX_GRADIENT_NORM)
         self.optimizer.step(rate)
         self.network.zero_grad()
         return loss + 0 * norm  # NaN if the gradient was not finite, even where the loss was
@@ -104,7 +119,9 @@ class Trainer:
         epoch = len(progress.dev_accuracies)
         plan = epoch_plan(train, config.batch_size, config.seed, epoch)
         done = progress.step - epoch * len(plan)
-        steps = [chunks(batch[rank :: self._world], config.micro_batch_size) for batch in plan[done:]]
+        # Every process must take part in every step, so one without a question repeats the first.
+        shares = [batch[rank :: self._world] or batch[:1] for batch in plan[done:]]
+        steps = [chunks(share, config.micro_batch_size) for share in shares]
         last_dev = f", dev {progress.dev_accuracies[-1]:.1%}" if epoch else ""
         self.network.train()
         unread: list[Tensor] = []
@@ -130,6 +147,12 @@ class Trainer:
                     if self._is_time_to_save():
                         self._save()
 
+    def _sharing_gradients(self, is_last: bool) -> AbstractContextManager[None]:
+        """The processes exchange their gradients once in a step, after its last micro-batch."""
+        if isinstance(self._loss, DistributedDataParallel) and not is_last:
+            return self._loss.no_sync()
+        return nullcontext()
+
     def _read_losses(self, unread: list[Tensor]) -> None:
         for loss in torch.stack(unread).tolist():
             self.progress.losses.append(loss)
@@ -141,8 +164,12 @@ class Trainer:
         unread.clear()
 
     def _is_finished(self) -> bool:
-        epochs, patience = len(self.progress.dev_accuracies), self.config.patience
-        return epochs >= self.config.epochs or 0 < patience <= epochs - (epochs and self.progress.best_epoch)
+        epochs_done = len(self.progress.dev_accuracies)
+        if epochs_done >= self.config.epochs:
+            return True
+        if epochs_done == 0 or self.config.patience == 0:
+            return False
+        return epochs_done - self.progress.best_epoch >= self.config.patience
 
     def _is_time_to_save(self) -> bool:
         is_due = time.monotonic() - self._saved_at >= self.config.checkpoint_seconds

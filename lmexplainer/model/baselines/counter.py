@@ -15,13 +15,14 @@ from ...config import Config
 from ...element_graph import NUM_NODE_TYPES
 from ..gat import two_layer_mlp
 from ..graph_batch import GraphBatch, num_edge_types
-from ..node_reader import Reading
+from ..reader import Reading, Supports
 
 _LAYERS, _HIDDEN = 2, 32
 _START = -5.0  # at 0, each of a hundred edges would count a half, and the first logits would be wild
 
 
 class SoftCounter(nn.Module):
+    supports = Supports(attention=False, own_score=True)
     dim = 1
 
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:

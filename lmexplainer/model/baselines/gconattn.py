@@ -16,13 +16,14 @@ from ...config import Config
 from ...element_graph import ANSWER, QUESTION
 from ..gat import two_layer_mlp
 from ..graph_batch import GraphBatch
-from ..node_reader import NodeReader, Reading
+from ..node_reader import NodeReader
+from ..reader import Reading
 from .structure import concept_pairs, nodes_of_type
 
 
 class GconAttn(NodeReader):
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
-        super().__init__(config, vector_dim, text_dim=0)  # it has no use for a statement vector
+        super().__init__(config, vector_dim, num_relations, text_dim=0)  # it uses no statement vector
         dim = config.gat_dim
         self.dim = 4 * dim
         self.match = nn.Sequential(two_layer_mlp(4 * dim, dim, dim), nn.Dropout(config.dropout))

@@ -18,12 +18,14 @@ from ...config import Config
 from ..encoder import TextEncoder
 from ..gat import two_layer_mlp
 from ..graph_batch import GraphBatch
-from ..node_reader import Reading
+from ..reader import Reading, Supports
 from ..text_batch import TextBatch
 from .qagnn import QAGNN
 
 
 class GreaseLM(QAGNN):
+    supports = Supports(joint_reading=True)
+
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
         super().__init__(config, vector_dim, num_relations, text_dim=0)  # text comes in through MInt alone
         dim = config.gat_dim

@@ -16,7 +16,8 @@ from torch_geometric.utils import scatter, softmax
 from ...config import Config
 from ..gat import two_layer_mlp
 from ..graph_batch import GraphBatch
-from ..node_reader import NodeReader, Reading
+from ..node_reader import NodeReader
+from ..reader import Reading
 from .pooling import node_attention
 from .structure import Paths, concept_edges, concept_pairs, question_to_answer_paths
 
@@ -26,7 +27,7 @@ PATHS_PER_PAIR = 5  # of each length: two hubs have hundreds between them
 
 class KagNet(NodeReader):
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
-        super().__init__(config, vector_dim, text_dim)
+        super().__init__(config, vector_dim, num_relations, text_dim)
         dim = config.gat_dim
         self.dim, self.num_relations, self.hops = 3 * dim, num_relations, config.hops
         self.gcn = nn.ModuleList(GCNConv(dim, dim) for _ in range(_GCN_LAYERS))

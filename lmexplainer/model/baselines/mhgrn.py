@@ -19,7 +19,8 @@ from ...config import Config
 from ...element_graph import ANSWER, CONTEXT
 from ..gat import two_layer_mlp
 from ..graph_batch import GraphBatch
-from ..node_reader import NodeReader, Reading
+from ..node_reader import NodeReader
+from ..reader import Reading
 from .pooling import AttentionPool, node_attention
 from .structure import concept_edges, matches, nodes_of_type
 
@@ -28,7 +29,7 @@ _CONCEPT_TYPES = CONTEXT  # the types are numbered with the context's last
 
 class MHGRN(NodeReader):
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
-        super().__init__(config, vector_dim, text_dim)
+        super().__init__(config, vector_dim, num_relations, text_dim)
         self.dim = dim = config.gat_dim
         self.num_relations, directed = num_relations, 2 * num_relations
         self.by_type = nn.Linear(dim, _CONCEPT_TYPES * dim)

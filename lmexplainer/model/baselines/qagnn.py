@@ -13,26 +13,27 @@ from torch import Tensor, nn
 from torch_geometric.utils import degree, scatter, softmax
 
 from ...config import Config
-from ..gat import GAT, GATLayer
+from ..gat import GAT, KEY, MESSAGE, QUERY, GATLayer
 from ..graph_batch import GraphBatch
-from ..node_reader import NodeReader, Reading
+from ..node_reader import NodeReader
+from ..reader import Reading
 from .pooling import AttentionPool, node_attention
 from .structure import concept_nodes
 
 
 class SenderAttentionLayer(GATLayer):
     def gather(self, of_node: Tensor, of_kind: Tensor, graphs: GraphBatch, fused: bool) -> Tensor:
-        message = of_node[:, :, 1].index_select(0, graphs.sender)
-        message = message + of_kind[:, :, 1].index_select(0, graphs.edge_kind)
+        message = of_node[:, :, MESSAGE].index_select(0, graphs.sender)
+        message = message + of_kind[:, :, MESSAGE].index_select(0, graphs.edge_kind)
         weights = self.attention(of_node, of_kind, graphs)
         return scatter(weights[:, :, None] * message, graphs.receiver, dim_size=len(of_node))
 
     @staticmethod
     def attention(of_node: Tensor, of_kind: Tensor, graphs: GraphBatch) -> Tensor:
         """[edges, heads]"""
-        query = of_node[:, :, 2].index_select(0, graphs.sender)
-        key = of_node[:, :, 0].index_select(0, graphs.receiver)
-        key = key + of_kind[:, :, 0].index_select(0, graphs.edge_kind)
+        query = of_node[:, :, QUERY].index_select(0, graphs.sender)
+        key = of_node[:, :, KEY].index_select(0, graphs.receiver)
+        key = key + of_kind[:, :, KEY].index_select(0, graphs.edge_kind)
         logits = (query * key).sum(2, dtype=torch.float32) / key.size(2) ** 0.5
         shares = softmax(logits, graphs.sender, num_nodes=len(of_node))
         return shares * degree(graphs.sender, len(of_node))[graphs.sender, None]
@@ -40,7 +41,7 @@ class SenderAttentionLayer(GATLayer):
 
 class QAGNN(NodeReader):
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
-        super().__init__(config, vector_dim, text_dim)
+        super().__init__(config, vector_dim, num_relations, text_dim)
         self.dim = 2 * config.gat_dim
         self.gat = GAT(config, num_relations, SenderAttentionLayer)
         self.norm = nn.LayerNorm(config.gat_dim)

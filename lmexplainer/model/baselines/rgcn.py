@@ -12,7 +12,8 @@ from torch_geometric.nn import RGCNConv
 
 from ...config import Config
 from ..graph_batch import GraphBatch
-from ..node_reader import NodeReader, Reading
+from ..node_reader import NodeReader
+from ..reader import Reading
 from .pooling import AttentionPool, node_attention
 from .structure import concept_edges, concept_nodes
 
@@ -21,7 +22,7 @@ _BASES = 8
 
 class RGCN(NodeReader):
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
-        super().__init__(config, vector_dim, text_dim)
+        super().__init__(config, vector_dim, num_relations, text_dim)
         self.dim = dim = config.gat_dim
         self.num_relations = num_relations
         self.layers = nn.ModuleList(

@@ -11,14 +11,15 @@ from torch import Tensor, nn
 from ...config import Config
 from ..gat import two_layer_mlp
 from ..graph_batch import GraphBatch
-from ..node_reader import NodeReader, Reading
+from ..node_reader import NodeReader
+from ..reader import Reading
 from .pooling import AttentionPool, node_attention
 from .structure import concept_edges, question_to_answer_paths
 
 
 class RelationNetwork(NodeReader):
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
-        super().__init__(config, vector_dim, text_dim)
+        super().__init__(config, vector_dim, num_relations, text_dim)
         self.dim = dim = config.gat_dim
         self.num_relations, self.hops = num_relations, min(config.hops, 2)
         self.relation = nn.Embedding(2 * num_relations, dim)

@@ -8,16 +8,16 @@ import base64
 import html
 from collections.abc import Iterable, Sequence
 
+from ..explain.findings import Findings, ReasonElement
+from ..explain.paths import ConceptPath
 from .drawing import as_png, draw_paths
-from .explanation import Explanation, ReasonElement
-from .narration import graph_verdict
-from .paths import Path
 from .phrases import path_arrows
+from .template import graph_verdict
 
 _CELL = 'style="text-align:left;vertical-align:top;padding:3px 12px 3px 4px"'
 
 
-def as_html(e: Explanation) -> str:
+def as_html(e: Findings) -> str:
     parts = [f"<p><b>{escape(e.question)}</b></p>", _choices(e)]
     if e.reason_elements:
         rows = [
@@ -25,7 +25,7 @@ def as_html(e: Explanation) -> str:
             for one in e.reason_elements
         ]
         parts += [
-            table([f"Reason-element, by {e.ranking}", "Effect", "Attention", "Path"], rows),
+            table([f"Reason-element, by {e.ranking}", "Effect", "Attention", "ConceptPath"], rows),
             _picture(e),
         ]
     parts += [f"<p><b>Why.</b> {escape(e.why)}</p>", f"<p><b>Why not.</b> {escape(e.why_not)}</p>"]
@@ -40,7 +40,7 @@ def html_block(contents: str) -> str:
     return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:62em">{contents}</div>'
 
 
-def as_page(e: Explanation) -> str:
+def as_page(e: Findings) -> str:
     return (
         '<!doctype html><html lang="en"><meta charset="utf-8"><meta name="color-scheme" content="light dark">'
         f'<meta name="viewport" content="width=device-width"><title>{html.escape(e.question)}</title>'
@@ -61,7 +61,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return f'<table style="{style}"><thead><tr>{top}</tr></thead><tbody>{body}</tbody></table>'
 
 
-def _choices(e: Explanation) -> str:
+def _choices(e: Findings) -> str:
     def brief(elements: Sequence[ReasonElement]) -> str:
         return ", ".join(f"{escape(one.concept)} ({one.effect:+.2f})" for one in elements) or "none"
 
@@ -83,8 +83,8 @@ def _path(element: ReasonElement) -> str:
     return escape(path_arrows(element.stops, element.path))
 
 
-def _picture(e: Explanation) -> str:
-    paths = [Path(element.stops, element.path) for element in e.reason_elements]
+def _picture(e: Findings) -> str:
+    paths = [ConceptPath(element.stops, element.path) for element in e.reason_elements]
     figure = draw_paths(paths, marked=[element.concept for element in e.reason_elements])
     return (
         f'<p><img alt="The paths of the table above, as a graph" width="{figure.get_figwidth() * 88:.0f}" '

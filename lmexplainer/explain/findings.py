@@ -2,11 +2,10 @@
 
 import json
 from dataclasses import asdict, dataclass, field
-from os import PathLike
-from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 FORMAT_VERSION = 1
+NIL_EFFECT = 0.01  # in log-odds: a change of 1% in the odds
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,9 @@ class Narration:
 
 
 @dataclass(frozen=True, repr=False)
-class Explanation:
+class Findings:
+    """All that was measured for one question. `Explanation` adds drawing and saving."""
+
     question: str
     choices: list[str]
     answer: int
@@ -65,7 +66,7 @@ class Explanation:
         return json.loads(json.dumps(stored | {"graph_changed_answer": self.graph_changed_answer}))
 
     @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Explanation":
+    def from_dict(cls, stored: dict[str, Any]) -> Self:
         def elements(rows: list[Any]) -> list[ReasonElement]:
             return [
                 ReasonElement(**row | {"path": [tuple(triple) for triple in row["path"]]}) for row in rows
@@ -84,27 +85,3 @@ class Explanation:
         values["word_effects"] = [tuple(pair) for pair in values["word_effects"]]
         values["narration"] = Narration(**values["narration"])
         return cls(**values)
-
-    def save(self, path: str | PathLike[str]) -> None:
-        Path(path).write_text(json.dumps(self.to_dict(), indent=1, ensure_ascii=False) + "\n", "utf-8")
-
-    @classmethod
-    def load(cls, path: str | PathLike[str]) -> "Explanation":
-        try:
-            return cls.from_dict(json.loads(Path(path).read_bytes()))
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
-            raise ValueError(f"Cannot read {path} as a file of `Explanation.save`: {error}") from error
-
-    def save_html(self, path: str | PathLike[str]) -> None:
-        """One page that needs no other file."""
-        from .display import as_page
-
-        Path(path).write_text(as_page(self), "utf-8")
-
-    def _repr_html_(self) -> str:
-        from .display import as_html
-
-        return as_html(self)
-
-    def __repr__(self) -> str:
-        return f"{self.question}\n\n{self.why}\n\n{self.why_not}"

@@ -1,15 +1,16 @@
 """The default narrator: sentences built from the paths, which claim only what was measured."""
 
 from dataclasses import replace
+from typing import TypeVar
 
-from .evidence import NIL_EFFECT
-from .explanation import Explanation, Narration, ReasonElement, RejectedChoice
+from ..explain.findings import NIL_EFFECT, Findings, Narration, ReasonElement, RejectedChoice
 from .phrases import listed, path_sentence, percent, quoted
 
 _NARRATED_ELEMENTS = 3
+_Told = TypeVar("_Told", bound=Findings)
 
 
-def narrate(e: Explanation) -> Explanation:
+def narrate(e: _Told) -> _Told:
     told = e.reason_elements[:_NARRATED_ELEMENTS]
     why = [f"The model chose {_choice(e, e.answer)}.", *_reasons(e, told), graph_verdict(e)]
     if e.choices.count(e.choices[e.answer]) > 1:
@@ -20,7 +21,7 @@ def narrate(e: Explanation) -> Explanation:
     return replace(e, why=" ".join(why), why_not=" ".join(why_not), narration=Narration(cited=cited))
 
 
-def graph_verdict(e: Explanation) -> str:
+def graph_verdict(e: Findings) -> str:
     """What the graph did. Every display shows this, whoever narrates."""
     alone = e.probabilities_without_graph
     if e.graph_changed_answer:
@@ -39,7 +40,7 @@ def graph_verdict(e: Explanation) -> str:
     return f"{verdict} Its log-odds fall most when the question loses {words}."
 
 
-def _reasons(e: Explanation, elements: list[ReasonElement]) -> list[str]:
+def _reasons(e: Findings, elements: list[ReasonElement]) -> list[str]:
     if not elements:
         return [] if e.graph is None else ["No concept on a path from the question measurably supports it."]
     first = "Its strongest evidence is" if e.ranking == "effect" else "It paid most attention to"
@@ -66,7 +67,7 @@ def _deletion(effect: float, is_first: bool) -> str:
     return f"deleting it {'lowers' if effect > 0 else 'raises'} {odds} by {abs(effect):.2f}"
 
 
-def _rejection(e: Explanation, rejected: RejectedChoice) -> str:
+def _rejection(e: Findings, rejected: RejectedChoice) -> str:
     choice = _choice(e, rejected.choice)
     if e.choices[rejected.choice] == e.choices[e.answer]:
         return f"{choice} repeats the answer."
@@ -87,5 +88,5 @@ def _rejection(e: Explanation, rejected: RejectedChoice) -> str:
     return f"{choice} {support}, {joint} {objection}."
 
 
-def _choice(e: Explanation, index: int) -> str:
+def _choice(e: Findings, index: int) -> str:
     return f"{quoted(e.choices[index])} ({percent(e.probabilities[index])})"

@@ -2,37 +2,33 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
-from pathlib import Path as FilePath
+from pathlib import Path
 
 from scipy.special import softmax
-from torch import Tensor
 
-from .. import __version__
-from ..config import METHOD_VERSION
-from ..data.questions import Question
-from ..knowledge.graph import KnowledgeGraph
-from ..knowledge.grounding import grounded_shares
-from ..preparation import Preparation
-from ..storage import cached_stage, file_sha256, progress, reading_cache
-from ..training import record
-from ..training.batching import by_length, chunks
-from ..training.checkpoint import load_weights
-from ..training.record import Run
+from . import __version__
 from .bundled import BUNDLED, announce_downloads
-from .case import QUESTIONS_PER_BATCH, Case, Scorer
-from .evidence import RANKINGS, ChoiceEvidence, measure, word_effects
-from .explanation import Explanation, RejectedChoice
-from .narration import narrate
-from .paths import Path, ranked_paths
+from .data.questions import Question
+from .explain.answerer import Answerer, own_graph
+from .explain.concepts import RANKINGS, ChoiceEvidence, measure
+from .explain.edits import Deletion, emptied
+from .explain.findings import RejectedChoice
+from .explain.paths import ConceptPath, ranked_paths
+from .explain.words import word_effects
+from .knowledge.graph import KnowledgeGraph
+from .knowledge.grounding import grounded_shares
+from .knowledge.words import LEMMATISER
+from .narrate.explanation import Explanation
+from .narrate.template import narrate
+from .storage import cached_stage, file_sha256, progress, reading_cache
+from .training import record
+from .training.record import Run
 
 
 class Explainer:
     def __init__(self, run: Run, kg: KnowledgeGraph | None, device: str = "auto") -> None:
         self.run, self.kg = run, kg
-        self._preparation = Preparation(run.config, kg, run.record["relations"])
-        network = self._preparation.new_network()
-        load_weights(network, run.path / record.WEIGHTS)
-        self._scorer = Scorer(network, self._preparation.collator, device)
+        self._answerer = Answerer(run, kg, device)
 
     @classmethod
     def load(
@@ -50,25 +46,21 @@ class Explainer:
             path, kg = BUNDLED, "conceptnet" if kg is None else kg
             announce_downloads(with_conceptnet=kg == "conceptnet")
         run = Run.load(path)
-        if run.record["method_version"] > METHOD_VERSION:
-            raise ValueError(f"A newer lmexplainer trained {run.path}. Upgrade to open it.")
+        run.require_known_method()
         if not (run.path / record.WEIGHTS).is_file():
             raise FileNotFoundError(
                 f"{run.path} has no {record.WEIGHTS}. A published record has none: train its settings."
             )
-        if not run.config.uses_graph:
-            return cls(run, None, device)
-        if kg is None:
-            kg = KnowledgeGraph.load(run.path / record.GRAPH)
-            kg.name = run.record["graph"]["name"]
+        if kg is None or not run.config.uses_graph:
+            return cls(run, own_graph(run), device)
         return cls(run, kg if isinstance(kg, KnowledgeGraph) else KnowledgeGraph.load(kg), device)
 
     def predict(self, text: str, choices: Sequence[str], without: Iterable[str] = ()) -> list[float]:
         """Each choice's probability, with the concepts in `without` deleted from every choice's graph."""
         names = [without] if isinstance(without, str) else without
         deleted = {concept for name in names for concept in self._concepts_named(name)}
-        case = self._case(_question(text, choices))
-        return softmax(case.logits_without([deleted])[0]).tolist()
+        answered = self._answerer.answer(_question(text, choices))
+        return softmax(answered.logits_after([Deletion(deleted)])[0]).tolist()
 
     def explain(
         self,
@@ -86,34 +78,38 @@ class Explainer:
         """
         if ranking not in RANKINGS:
             raise ValueError(f"Unknown ranking {ranking!r}. Choose from: {', '.join(RANKINGS)}.")
-        if ranking == "attention" and self.run.config.model == "counter":
-            raise ValueError("A counter model has no attention to rank by. Use ranking='effect'.")
+        if ranking == "attention" and not self._answerer.scorer.network.supports.attention:
+            raise ValueError(
+                f"A {self.run.config.model} model has no attention to rank by. Use ranking='effect'."
+            )
         if top < 1:
             raise ValueError(f"top must be at least 1, not {top}.")
         question = _question(text, choices)
-        case = self._case(question)
-        others = [choice for choice in range(len(question.choices)) if choice != case.answer]
+        answered = self._answerer.answer(question)
+        others = [choice for choice in range(len(question.choices)) if choice != answered.answer]
         elements, rejected = [], [RejectedChoice(choice, [], [], is_linked=False) for choice in others]
         if self.kg is not None:
-            evidence = [ChoiceEvidence(self.kg, case, *choice) for choice in enumerate(question.choices)]
-            measure(case, evidence)
-            chosen = evidence[case.answer]
+            evidence = [ChoiceEvidence(self.kg, answered, *choice) for choice in enumerate(question.choices)]
+            measure(answered, evidence)
+            chosen = evidence[answered.answer]
             elements = chosen.by_effect(top) if ranking == "effect" else chosen.by_attention(top)
             rejected = [evidence[choice].as_rejected() for choice in others]
 
-        alone = case.logits_without([case.concepts])[0]
-        decided_alone = question.choices[alone.argmax()] == question.choices[case.answer]
+        alone = answered.logits_after([emptied])[0]
+        decided_alone = question.choices[alone.argmax()] == question.choices[answered.answer]
         explanation = Explanation(
             question=question.text,
             choices=question.choices,
-            answer=case.answer,
-            probabilities=softmax(case.logits).tolist(),
+            answer=answered.answer,
+            probabilities=softmax(answered.logits).tolist(),
             probabilities_without_graph=softmax(alone).tolist(),
             graph=self.kg.name if self.kg else None,
             ranking=ranking,
             reason_elements=elements,
             rejected=rejected,
-            word_effects=word_effects(case, question, self._preparation, top) if decided_alone else [],
+            word_effects=word_effects(answered, question, self._answerer.builder.text_format, top)
+            if decided_alone
+            else [],
         )
         explanation = narrate(explanation)
         return narrator(explanation) if narrator else explanation
@@ -122,11 +118,12 @@ class Explainer:
         self, questions: Sequence[Question], ranking: str = "effect", *, top: int = 5
     ) -> list[Explanation]:
         """`explain` for each question, with a progress bar. Each is cached, so a broken job resumes."""
-        model = __version__, self.run.record["config"], file_sha256(self.run.path / record.WEIGHTS)
+        weights, revisions = file_sha256(self.run.path / record.WEIGHTS), self._answerer.builder.revisions
+        model = __version__, LEMMATISER, self.run.record["config"], weights, revisions
         graph = self.kg and (self.kg.hash, self.kg.name)
 
         def cached(question: Question) -> Explanation:
-            def build(folder: FilePath) -> None:
+            def build(folder: Path) -> None:
                 self.explain(question.text, question.choices, ranking, top=top).save(folder / "e.json")
 
             key = model, graph, question.text, question.choices, ranking, top
@@ -140,26 +137,12 @@ class Explainer:
         """The shares of `questions` and of their choices that name a concept. Warns if either is low."""
         return grounded_shares(self.kg, questions) if self.kg and questions else {}
 
-    def ranked_paths(self, text: str, choices: Sequence[str], choice: int, *, top: int = 4) -> list[Path]:
+    def ranked_paths(
+        self, text: str, choices: Sequence[str], choice: int, *, top: int = 4
+    ) -> list[ConceptPath]:
         """A baseline in the style of PathReasoner: the paths to `choice` most similar to the text."""
-        graphs = self._preparation.example(_question(text, choices)).graphs
+        graphs = self._answerer.builder.example(_question(text, choices)).graphs
         return ranked_paths(self.kg, graphs[choice], top) if self.kg else []
-
-    def _case(self, question: Question, text: Tensor | None = None) -> Case:
-        return Case(self._scorer, self._preparation.example(question), text)
-
-    def _cases(self, questions: Sequence[Question]) -> list[Case]:
-        """`_case` for many, with cached graphs and the language model run on batches."""
-        examples, cases = self._preparation.examples(questions), {}
-        for batch in progress(
-            chunks(by_length(examples, range(len(examples))), QUESTIONS_PER_BATCH), desc="answering"
-        ):
-            texts = self._scorer.encode([examples[index].tokens for index in batch])
-            for index, text in zip(
-                batch, texts.split([len(questions[i].choices) for i in batch]), strict=True
-            ):
-                cases[index] = Case(self._scorer, examples[index], text)
-        return [cases[index] for index in range(len(examples))]
 
     def _concepts_named(self, name: str) -> list[int]:
         if self.kg is None:

@@ -1,19 +1,26 @@
-"""The paper's narrator (4.3.2, A.2): two prompts to a chat model, with its replies cached and checked."""
+"""A chat model as narrator (4.3.2, A.2): two prompts, with the replies cached and checked."""
 
+import inspect
 import json
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import openai
 import regex
+from openai.resources.chat import Completions
 
-from ..knowledge.words import base_words
-from ..storage import cached_stage, reading_cache
-from .explanation import Explanation, Narration
-from .phrases import listed, quoted
+from ..storage import cached_stage, reading_cache, stage_folder
+from .checking import check_text
+from .explanation import Explanation
+from .prompts import why_not_prompt, why_prompt
+
+_NORMAL_ENDINGS = ("stop", "eos", "eos_token", "stop_sequence", "end_turn")  # as various servers name it
+_THIS_MACHINE = regex.compile(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
 
 
 class NarrationError(ValueError):
@@ -27,8 +34,14 @@ class NarrationError(ValueError):
 class ChatNarrator:
     """Pass one as `narrator=` to `Explainer.explain`, or call it on an explanation.
 
-    `base_url` and `api_key` default to OPENAI_BASE_URL and OPENAI_API_KEY. `options` go into each request
-    as they are: servers disagree on `temperature` and on the name of the length limit, so none is set here.
+    Args:
+        model: the chat model's name, as its server knows it.
+        base_url: an OpenAI-compatible server; by default OPENAI_BASE_URL, or else OpenAI.
+        api_key: by default OPENAI_API_KEY. A local server needs none.
+        options: sent with each request. Servers disagree on `temperature` and on the name of the length
+            limit, so none is set here.
+        timeout: seconds to wait for a reply.
+        retries: further tries after a time-out or a rate limit.
     """
 
     def __init__(
@@ -45,6 +58,14 @@ class ChatNarrator:
         self._key = api_key or os.environ.get("OPENAI_API_KEY")
         self._base_url = base_url or os.environ.get("OPENAI_BASE_URL") or None
         self._timeout, self._retries = timeout, retries
+        server = urlsplit(self._base_url or "")
+        is_exposed = server.scheme == "http" and not _THIS_MACHINE.fullmatch(server.hostname or "")
+        if is_exposed and (self._has_secret or (self._key and not api_key)):
+            warnings.warn(
+                f"{'api_key' if api_key else 'OPENAI_API_KEY'} will go unencrypted to {server.hostname}. "
+                "Use an https address, or if that server needs no key, pass api_key='none'.",
+                stacklevel=2,
+            )
 
     def __call__(self, e: Explanation) -> Explanation:
         try:
@@ -70,15 +91,19 @@ class ChatNarrator:
             (folder / "reply.json").write_text(json.dumps(stored, indent=1))
 
         options = {name: repr(value) for name, value in self._options.items() if name != "extra_headers"}
-        folder = cached_stage("replies", (self.model, prompt, options), ask)
+        folder = stage_folder("replies", (self.model, prompt, options))  # the first release named no server
+        if not folder.exists():
+            server = (self._base_url or "").rstrip("/")
+            folder = cached_stage("replies", (self.model, prompt, options, server), ask)
         with reading_cache(folder):
-            return json.loads((folder / "reply.json").read_bytes())["reply"]
+            return _without_reasoning(json.loads((folder / "reply.json").read_bytes())["reply"])
 
     def _request(self, prompt: str) -> str:
         if not self._key and not self._base_url:
             raise NarrationError(
                 "There is no key. Set OPENAI_API_KEY, or give the base_url of a local server."
             )
+        arguments = _as_arguments(self._options)
         try:
             with openai.OpenAI(
                 api_key=self._key or "unused",  # the client wants one even for a local server
@@ -87,7 +112,7 @@ class ChatNarrator:
                 max_retries=self._retries,
             ) as client:
                 messages: Any = [{"role": "user", "content": prompt}]
-                reply = client.chat.completions.create(model=self.model, messages=messages, **self._options)
+                reply = client.chat.completions.create(model=self.model, messages=messages, **arguments)
         except openai.APITimeoutError:
             raise NarrationError(
                 f"No reply within {self._timeout:g} s. Try again, or raise timeout."
@@ -101,8 +126,12 @@ class ChatNarrator:
         return _text_of(reply)
 
     def _without_key(self, text: str) -> str:
-        # Local servers take placeholders such as "none", which are ordinary words too.
-        return text.replace(self._key, "[key]") if self._key and len(self._key) > 8 else text
+        return text.replace(str(self._key), "[key]") if self._has_secret else text
+
+    @property
+    def _has_secret(self) -> bool:
+        """Local servers take placeholders such as "none", which are ordinary words too."""
+        return len(self._key or "") > 8
 
 
 def _text_of(reply: Any) -> str:
@@ -112,60 +141,23 @@ def _text_of(reply: Any) -> str:
         raise NarrationError(f"It refused to answer ({refusal or 'content filter'}). Try another model.")
     if finish == "length":
         raise NarrationError("The reply was cut off. Raise max_tokens or max_completion_tokens in options.")
-    if not isinstance(text := getattr(message, "content", None), str) or not text.strip():
+    content = getattr(message, "content", None)
+    if not isinstance(content, str) or not (text := _without_reasoning(content)):
         raise NarrationError("The reply was empty. Try again, or check that base_url is a chat server's.")
-    return text.strip()
+    if finish not in _NORMAL_ENDINGS:
+        raise NarrationError(f"The reply did not end normally (finish_reason={finish!r}). Try again.")
+    return text
 
 
-def why_prompt(e: Explanation) -> str:
-    """Stage 1, "Q: [z], A: [y'], R: [K]", in the instruction words of A.2."""
-    return (
-        f"Question context is {_json(e.question)}, with the choices {_json(e.choices)}. "
-        f"The predicted choice is {_json(e.choices[e.answer])}. "
-        f"According to the model top reason-elements {_json([one.concept for one in e.reason_elements])}, "
-        'explain the model reasoning process with "since..., ...."'
-    )
+def _without_reasoning(reply: str) -> str:
+    """Some servers leave <think>...</think> in the reply, and some models write only the closing tag."""
+    return reply.rpartition("</think>")[2].partition("<think>")[0].strip()
 
 
-def why_not_prompt(e: Explanation) -> str:
-    """Stage 2, "P: [E0], T: [the other choices]"."""
-    others = [choice for index, choice in enumerate(e.choices) if index != e.answer]
-    return (
-        f"According to {_json(e.why)}, explain why the model doesn't choose other options {_json(others)} "
-        'with "The other potential choices".'
-    )
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)  # quoted, so that a user's text cannot close its own quote
-
-
-def check_text(why: str, e: Explanation, narrator: str) -> Narration:
-    """Match base forms of words. This catches plain cases, and cannot judge an argument."""
-    plain = regex.sub(r"(?i)n['’]t\b|\b(?:never|cannot)\b", " not", why)
-    sentences = [_spaced(sentence) for sentence in regex.split(r"[.!?;\n]+", plain)]
-    text = _spaced(why)
-    cited = [one.concept for one in e.reason_elements if _spaced(one.concept) in text]
-    answer = _spaced(e.choices[e.answer])
-    others = [choice for choice in e.choices if _spaced(choice) not in answer]
-    rivals = [choice for choice in others if any(_is_concluded(choice, s) for s in sentences)]
-    if not rivals and answer not in text:
-        rivals = [choice for choice in others if _spaced(choice) in text]
-    flags = [] if cited else ["The text cites none of the reason-elements."]
-    if rivals:
-        flags.append(f"The text seems to argue for another answer: {listed([quoted(r) for r in rivals])}.")
-    return Narration(narrator, cited, flags)
-
-
-def _is_concluded(choice: str, sentence: str) -> bool:
-    name = regex.escape(_spaced(choice).strip())
-    verb, best = (
-        "(?:(?:must|should|would) )?be",
-        "(?:the )?(?:(?:correct|right|best|good|most|much|likely) )+",
-    )
-    said = rf" (?:(?:answer|choice|option|prediction) {verb}|choose|predict) (?:(?!not )\w+ )?{name} "
-    return bool(regex.search(rf"(?<! not){said}| {name} {verb} {best}", sentence))
-
-
-def _spaced(text: str) -> str:
-    return f" {' '.join(base_words(text))} "
+def _as_arguments(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The client refuses an option that it does not know, such as top_k, unless it is in `extra_body`."""
+    known = inspect.signature(Completions.create).parameters
+    arguments = {name: value for name, value in options.items() if name in known}
+    if unknown := {name: value for name, value in options.items() if name not in known}:
+        arguments["extra_body"] = {**unknown, **(options.get("extra_body") or {})}
+    return arguments

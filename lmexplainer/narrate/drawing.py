@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path as Curve
 
-from .paths import Path
+from ..explain.paths import ConceptPath
 from .phrases import relation_words
 
 # Every piece of text has its own light box, so that the picture reads on light and dark pages alike.
@@ -22,7 +22,7 @@ _COLUMN, _ROW, _BOX = 2.75, 0.62, 1.25  # inches
 Node = tuple[str, int]  # a concept and its column
 
 
-def draw_paths(paths: Sequence[Path], marked: Collection[str] = ()) -> Figure:
+def draw_paths(paths: Sequence[ConceptPath], marked: Collection[str] = ()) -> Figure:
     """Question concepts are blue, the choice's green, those between yellow; `marked` ones are outlined."""
     last = max((len(path.triples) for path in paths), default=1)
     rows: list[list[tuple[Node, Node, str, bool]]] = []  # each path's edges that no earlier path has drawn

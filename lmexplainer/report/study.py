@@ -9,11 +9,12 @@ import pandas as pd
 
 from ..data.ecqa import load_ecqa
 from ..data.questions import Question
+from ..explain.answered import AnsweredQuestion
+from ..explain.answerer import Answerer, own_graph
+from ..model.reader import reader_class
 from ..storage import locked, replacing
 from ..training.record import FAITHFULNESS, Run
 from . import faithfulness
-from .case import Case
-from .explainer import Explainer
 from .planted import planted_check
 
 FORMAT_VERSION = 1
@@ -24,17 +25,18 @@ def study_faithfulness(
     run: Run, dev: Sequence[Question], questions: int = 300, seed: int = 0
 ) -> pd.DataFrame:
     """Check rankings on `questions` of the run's `dev` split, accuracy on all. Finished checks are kept."""
-    if run.config.model != "lmexplainer":
+    run.require_known_method()
+    if not (reader := reader_class(run.config.model)) or not reader.supports.gat_checks:
         raise ValueError(
             f"These checks need LMExplainer's graph attention network, which {run.config.model} lacks."
         )
-    explainer = Explainer.load(run.path)
-    kg = explainer.kg
+    kg = own_graph(run)
     assert kg is not None
-    all_cases = cache(lambda: explainer._cases(dev))
+    answerer = Answerer(run, kg)
+    all_answered = cache(lambda: answerer.answer_all(dev))
 
-    def subset(indices: Sequence[int]) -> tuple[list[Case], list[Question]]:
-        return [all_cases()[index] for index in indices], [dev[index] for index in indices]
+    def subset(indices: Sequence[int]) -> tuple[list[AnsweredQuestion], list[Question]]:
+        return [all_answered()[index] for index in indices], [dev[index] for index in indices]
 
     def against_ecqa() -> list[faithfulness.Row]:
         ecqa = load_ecqa() if run.config.dataset == "csqa" else {}
@@ -44,9 +46,9 @@ def study_faithfulness(
     shuffled = np.random.default_rng(seed).permutation(len(dev)).tolist()
     checks: dict[str, Callable[[], list[faithfulness.Row]]] = {
         "deletion": lambda: faithfulness.deletion_checks(kg, *subset(shuffled[:questions])),
-        "graph": lambda: faithfulness.graph_checks(all_cases(), seed),
+        "graph": lambda: faithfulness.graph_checks(all_answered(), seed),
         "random weights": lambda: faithfulness.random_weights_check(kg, *subset(shuffled[:questions]), seed),
-        "planted": lambda: planted_check(explainer, min(questions, len(dev)), seed),
+        "planted": lambda: planted_check(answerer, min(questions, len(dev)), seed),
         "ecqa": against_ecqa,
     }
     path, settings = (

@@ -4,6 +4,8 @@ import copy
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,13 @@ import torch
 from ..data.ecqa import HumanExplanation
 from ..data.questions import Question
 from ..element_graph import ANSWER, ElementGraph
+from ..explain.answered import AnsweredQuestion, log_odds
+from ..explain.concepts import ChoiceEvidence, measure
+from ..explain.edits import Deletion, Edit, emptied
 from ..knowledge.graph import KnowledgeGraph
 from ..knowledge.words import content_words
 from ..model.gat import GAT
 from ..storage import progress
-from .case import Case, log_odds
-from .evidence import ChoiceEvidence, measure
 
 Row = dict[str, Any]
 SIZES = (0, 1, 3, 5, 10)
@@ -25,19 +28,19 @@ TOP = 5
 
 
 def rankings(
-    kg: KnowledgeGraph, case: Case, question: Question, choice: int, seed: int
+    kg: KnowledgeGraph, answered: AnsweredQuestion, question: Question, choice: int, seed: int
 ) -> dict[str, list[int]]:
     """The concepts of a choice's graph in six orders.
 
     "effect" and "attention" are what `explain` shows. The rest order the concepts that "effect" may list,
     which leaves out the choice's own.
     """
-    evidence = ChoiceEvidence(kg, case, choice, question.choices[choice])
-    measure(case, [evidence])
+    evidence = ChoiceEvidence(kg, answered, choice, question.choices[choice])
+    measure(answered, [evidence])
     graph, pool = evidence.graph, np.array(evidence.candidates, int)
     scores = {
         "attention, own concepts left out": evidence.attention,
-        "relevance": case.relevance[choice],
+        "relevance": answered.relevance[choice],
         "degree": np.bincount(graph.edges[:, ::2].ravel(), minlength=len(graph.concepts)),
         "random": np.random.default_rng(seed).random(len(graph.concepts)),
     }
@@ -46,22 +49,32 @@ def rankings(
     return {name: graph.concepts[order].tolist() for name, order in orders.items()}
 
 
-def deletion_checks(kg: KnowledgeGraph, cases: Sequence[Case], questions: Sequence[Question]) -> list[Row]:
+def deletion_checks(
+    kg: KnowledgeGraph, all_answered: Sequence[AnsweredQuestion], questions: Sequence[Question]
+) -> list[Row]:
     """The fall in the answer's log-odds without the top k concepts, and with nothing else in its graph."""
     falls = defaultdict(list)
-    for case, _, orders in _ranked(kg, cases, questions, "deleting"):
-        own = set(case.graphs[case.answer].concepts[case.graphs[case.answer].node_types == ANSWER].tolist())
+    for answered, _, orders in _ranked(kg, all_answered, questions, "deleting"):
+        own = set(
+            answered.graphs[answered.answer]
+            .concepts[answered.graphs[answered.answer].node_types == ANSWER]
+            .tolist()
+        )
         deletions = {}
         for ranking, order in orders.items():
             for size in SIZES:
-                deletions["comprehensiveness", ranking, size] = set(order[:size])
-                deletions["sufficiency", ranking, size] = case.concepts - own - set(order[:size])
-        logits = case.logits_without(list(deletions.values()))
+                deletions["comprehensiveness", ranking, size] = Deletion(order[:size])
+                deletions["sufficiency", ranking, size] = Deletion(
+                    answered.concepts - own - set(order[:size])
+                )
+        logits = answered.logits_after(list(deletions.values()))
         # Sufficiency strips only the answer's graph. Against stripped rivals, any concept would look enough.
         is_sufficiency = np.array([check == "sufficiency" for check, _, _ in deletions])
-        is_rival = np.arange(len(case.logits)) != case.answer
-        after = log_odds(np.where(np.outer(is_sufficiency, is_rival), case.logits, logits))[:, case.answer]
-        for key, fall in zip(deletions, log_odds(case.logits)[case.answer] - after, strict=True):
+        is_rival = np.arange(len(answered.logits)) != answered.answer
+        after = log_odds(np.where(np.outer(is_sufficiency, is_rival), answered.logits, logits))[
+            :, answered.answer
+        ]
+        for key, fall in zip(deletions, log_odds(answered.logits)[answered.answer] - after, strict=True):
             falls[key].append(fall)
     rows = [summarise(check, ranking, values, size=size) for (check, ranking, size), values in falls.items()]
     ours = falls["comprehensiveness", "effect", TOP]
@@ -74,32 +87,31 @@ def deletion_checks(kg: KnowledgeGraph, cases: Sequence[Case], questions: Sequen
     return rows
 
 
-def graph_checks(cases: Sequence[Case], seed: int) -> list[Row]:
+def graph_checks(all_answered: Sequence[AnsweredQuestion], seed: int) -> list[Row]:
     """Accuracy with each graph altered, and what that costs, question by question."""
     generator = np.random.default_rng(seed)
-    order = generator.permutation(len(cases))
+    order = generator.permutation(len(all_answered))
     donor_of = dict(zip(order, np.roll(order, 1), strict=True))  # never the question itself
 
-    def with_shuffled_relations(graph: ElementGraph) -> ElementGraph:
-        edges = graph.edges.copy()
-        edges[:, 1] = generator.permutation(edges[:, 1])
-        return replace(graph, edges=edges)
+    def with_shuffled_relations(graphs: Sequence[ElementGraph]) -> list[ElementGraph]:
+        shuffled = [replace(graph, edges=graph.edges.copy()) for graph in graphs]
+        for graph in shuffled:
+            graph.edges[:, 1] = generator.permutation(graph.edges[:, 1])
+        return shuffled
+
+    def swapped(donors: Sequence[ElementGraph], graphs: Sequence[ElementGraph]) -> list[ElementGraph]:
+        return [replace(donor, context=graph.context) for donor, graph in zip(cycle(donors), graphs)]
 
     right = defaultdict(list)
-    for index, case in enumerate(progress(cases, desc="altering graphs")):
-        donors = cases[donor_of[index]].graphs
-        variants = {
-            "intact": case.graphs,
-            "emptied": [graph.without(graph.concepts) for graph in case.graphs],
-            "swapped": [
-                replace(donors[c % len(donors)], context=g.context) for c, g in enumerate(case.graphs)
-            ],
-            "relations shuffled": [with_shuffled_relations(graph) for graph in case.graphs],
+    for index, answered in enumerate(progress(all_answered, desc="altering graphs")):
+        edits: dict[str, Edit] = {
+            "intact": list,
+            "emptied": emptied,
+            "swapped": partial(swapped, all_answered[donor_of[index]].graphs),
+            "relations shuffled": with_shuffled_relations,
         }
-        for name, graphs in variants.items():
-            right[name].append(
-                int(case.scorer.score(case.text, graphs).logits.argmax() == case.example.answer)
-            )
+        for name, logits in zip(edits, answered.logits_after(list(edits.values())), strict=True):
+            right[name].append(int(logits.argmax() == answered.example.answer))
     costs = {name: np.subtract(right["intact"], values) for name, values in right.items() if name != "intact"}
     return [
         *(summarise("accuracy", name, values) for name, values in right.items()),
@@ -108,21 +120,28 @@ def graph_checks(cases: Sequence[Case], seed: int) -> list[Row]:
 
 
 def random_weights_check(
-    kg: KnowledgeGraph, cases: Sequence[Case], questions: Sequence[Question], seed: int
+    kg: KnowledgeGraph, all_answered: Sequence[AnsweredQuestion], questions: Sequence[Question], seed: int
 ) -> list[Row]:
     """The share of the top 5 that stays there when the GAT's layers get new random weights."""
-    scorer = copy.copy(cases[0].scorer)
+    scorer = copy.copy(all_answered[0].scorer)
     network = scorer.network
     scorer.network = copy.deepcopy(network, {id(network.encoder): network.encoder})  # the encoder is shared
-    assert scorer.network.reader is not None
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
         gat = GAT(network.config, scorer.collator.tables.num_relations)  # type: ignore[union-attr]
-    scorer.network.reader.gat = gat.to(scorer.hardware.device).eval()
+    scorer.network.set_submodule("reader.gat", gat.to(scorer.hardware.device).eval())
 
     kept, shown = defaultdict(list), defaultdict(list)
-    for index, (case, question, before) in enumerate(_ranked(kg, cases, questions, "random weights")):
-        after = rankings(kg, Case(scorer, case.example, case.text), question, case.answer, index + len(cases))
+    for index, (answered, question, before) in enumerate(
+        _ranked(kg, all_answered, questions, "random weights")
+    ):
+        after = rankings(
+            kg,
+            AnsweredQuestion(scorer, answered.example, answered.text),
+            question,
+            answered.answer,
+            index + len(all_answered),
+        )
         for ranking in ("effect", "attention", "random"):  # two random orders: the overlap by chance
             kept[ranking].append(len(set(before[ranking][:TOP]) & set(after[ranking][:TOP])))
             shown[ranking].append(len(before[ranking][:TOP]))
@@ -131,13 +150,13 @@ def random_weights_check(
 
 def human_agreement(
     kg: KnowledgeGraph,
-    cases: Sequence[Case],
+    all_answered: Sequence[AnsweredQuestion],
     questions: Sequence[Question],
     ecqa: Mapping[str, HumanExplanation],
 ) -> list[Row]:
     """The share of top-5 concepts with a content word that is in ECQA's text and not in the question."""
     agreeing, shown = defaultdict(list), defaultdict(list)
-    for _, question, orders in _ranked(kg, cases, questions, "comparing with ECQA"):
+    for _, question, orders in _ranked(kg, all_answered, questions, "comparing with ECQA"):
         given = content_words(" ".join([question.text, *question.choices]))
         new_words = content_words(ecqa[question.id].explanation) - given
         for ranking, order in orders.items():
@@ -159,7 +178,9 @@ def summarise(check: str, variant: str, values: Any, totals: Any = None, size: i
 
 
 def _ranked(
-    kg: KnowledgeGraph, cases: Sequence[Case], questions: Sequence[Question], doing: str
-) -> Iterator[tuple[Case, Question, dict[str, list[int]]]]:
-    for index, (case, question) in enumerate(zip(progress(cases, desc=doing), questions, strict=True)):
-        yield case, question, rankings(kg, case, question, case.answer, seed=index)
+    kg: KnowledgeGraph, all_answered: Sequence[AnsweredQuestion], questions: Sequence[Question], doing: str
+) -> Iterator[tuple[AnsweredQuestion, Question, dict[str, list[int]]]]:
+    for index, (answered, question) in enumerate(
+        zip(progress(all_answered, desc=doing), questions, strict=True)
+    ):
+        yield answered, question, rankings(kg, answered, question, answered.answer, seed=index)

@@ -12,9 +12,9 @@ import numpy as np
 import pandas as pd
 
 from ..data.questions import Question
+from ..explain.answerer import Answerer
 from ..knowledge.graph import KnowledgeGraph
 from ..storage import progress
-from .explainer import Explainer
 from .faithfulness import Row, rankings, summarise
 
 _RELATION = "AtLocation"
@@ -47,23 +47,23 @@ def planted_task(kg: KnowledgeGraph, count: int, seed: int) -> tuple[KnowledgeGr
         return KnowledgeGraph.load(path), list(questions.values())
 
 
-def planted_check(explainer: Explainer, count: int, seed: int) -> list[Row]:
+def planted_check(answerer: Answerer, count: int, seed: int) -> list[Row]:
     """How often the planted fact comes first. The model is not trained on this task."""
-    kg = explainer.kg
+    kg = answerer.kg
     if kg is None or _RELATION not in kg.relations:
         return []
     planted_kg, questions = planted_task(kg, count, seed)
-    cases = Explainer(explainer.run, planted_kg)._cases(questions)
+    all_answered = Answerer(answerer.run, planted_kg).answer_all(questions)
     is_right, is_decided, is_first = [], [], defaultdict(list)
-    for index, (case, question) in enumerate(
-        zip(progress(cases, desc="planted facts"), questions, strict=True)
+    for index, (answered, question) in enumerate(
+        zip(progress(all_answered, desc="planted facts"), questions, strict=True)
     ):
         (word,) = planted_kg.find(question.id)
         # Only the planted fact names the word, so in the original graph the question grounds without it.
-        unplanted = explainer._case(question, case.text)
-        is_right.append(case.answer == question.answer)
+        unplanted = answerer.answer(question, answered.text)
+        is_right.append(answered.answer == question.answer)
         is_decided.append(is_right[-1] and unplanted.answer != question.answer)
-        for ranking, order in rankings(planted_kg, case, question, case.answer, index).items():
+        for ranking, order in rankings(planted_kg, answered, question, answered.answer, index).items():
             is_first[ranking].append(is_right[-1] and order[:1] == [word])
     rows = [
         summarise("planted task", "answered right", is_right),

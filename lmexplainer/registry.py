@@ -1,0 +1,45 @@
+"""Every `model` that a Config may name: the package's own, and those that a user registers."""
+
+import re
+from typing import NamedTuple
+
+
+class ModelEntry(NamedTuple):
+    title: str  # its name in tables
+    # The class that reads the graph, or None for no graph. Ours are given as "module.Class" inside model/,
+    # so that settings and tables can be used without importing torch.
+    reader: type | str | None
+    role: str  # "paper", "ablation", "baseline" or "user"
+
+
+MODELS = {
+    "lmexplainer": ModelEntry("LMExplainer", "graph_reader.GraphReader", "paper"),
+    "lm_only": ModelEntry("Language model alone", None, "paper"),
+    "no_itp": ModelEntry("LMExplainer without its GAT", "graph_reader.PoolingReader", "ablation"),
+    "rn": ModelEntry("RN, reimplemented", "baselines.rn.RelationNetwork", "baseline"),
+    "rgcn": ModelEntry("RGCN, reimplemented", "baselines.rgcn.RGCN", "baseline"),
+    "gconattn": ModelEntry("GconAttn, reimplemented", "baselines.gconattn.GconAttn", "baseline"),
+    "kagnet": ModelEntry("KagNet, reimplemented", "baselines.kagnet.KagNet", "baseline"),
+    "mhgrn": ModelEntry("MHGRN, reimplemented", "baselines.mhgrn.MHGRN", "baseline"),
+    "qagnn": ModelEntry("QA-GNN, reimplemented", "baselines.qagnn.QAGNN", "baseline"),
+    "greaselm": ModelEntry("GreaseLM, reimplemented", "baselines.greaselm.GreaseLM", "baseline"),
+    "counter": ModelEntry("Soft counter, reimplemented", "baselines.counter.SoftCounter", "baseline"),
+}
+BASELINES = tuple(name for name, entry in MODELS.items() if entry.role == "baseline")
+
+
+def register_reader(name: str, reader: type, *, title: str | None = None) -> None:
+    """Let `model=name` train and open with your own way of reading a graph. docs/baselines.md has an example.
+
+    Args:
+        name: lower-case letters, digits and underscores. Registering it again replaces the class.
+        reader: a class like `lx.NodeReader`, which is the easiest one to start from.
+        title: its name in tables; by default, `name`.
+    """
+    if not isinstance(name, str) or not re.fullmatch(r"[a-z][a-z0-9_]*", name):
+        raise ValueError(f"A reader's name is lower-case letters, digits and underscores, not {name!r}.")
+    if name in MODELS and MODELS[name].role != "user":
+        raise ValueError(f"{name!r} is one of the package's own models. Choose another name.")
+    if not isinstance(reader, type) or not hasattr(reader, "supports"):
+        raise ValueError(f"Give a class that derives from lx.NodeReader, not {reader!r}.")
+    MODELS[name] = ModelEntry(title or name, reader, "user")
