@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 # Raise a stage's version when its contents change for the same key. The other stages keep their caches.
-STAGE_VERSIONS = {"graphs": 1, "concept-vectors": 2, "element-graphs": 1, "explanations": 1, "replies": 1}
+STAGE_VERSIONS = {"graphs": 1, "concept-vectors": 2, "element-graphs": 1, "explanations": 2, "replies": 1}
 _NEARLY_FULL = 2**20  # bytes
 
 
@@ -99,6 +99,17 @@ def replacing(path: Path) -> Iterator[Path]:
     finally:
         shutil.rmtree(partial, ignore_errors=True)
         partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def output_file(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """`replacing`, for a file that a user has named. Its folder is made if need be."""
+    target = Path(path).expanduser()
+    if target.is_dir():
+        raise ValueError(f"{target} is a folder. Give the name of a file in it.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(target) as partial:
+        yield partial
 
 
 def stage_folder(stage: str, key: Any) -> Path:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import logsumexp
 from torch import Tensor
 
 from ..element_graph import ANSWER, ElementGraph
@@ -77,4 +76,4 @@ class AnsweredQuestion:
 def log_odds(logits: np.ndarray) -> np.ndarray:
     """log(p / (1 - p)) for every choice, along the last axis."""
     others = np.where(np.eye(logits.shape[-1], dtype=bool), -np.inf, logits[..., None, :])
-    return logits - logsumexp(others, axis=-1) if logits.size else logits
+    return logits - np.logaddexp.reduce(others, axis=-1)

@@ -1,21 +1,26 @@
 """A trained run with a knowledge graph: it answers questions. `Explainer` and the studies build on this."""
 
+import copy
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+import numpy as np
+import torch
 from torch import Tensor
 
 from ..data.questions import Question
 from ..inputs import InputBuilder
 from ..knowledge.graph import KnowledgeGraph
 from ..knowledge.words import LEMMATISER
+from ..model.batch import Example
 from ..storage import progress
 from ..training import record
 from ..training.batching import by_length, chunks
 from ..training.checkpoint import load_weights
 from ..training.record import Run
 from .answered import AnsweredQuestion
+from .edits import emptied
 from .scorer import QUESTIONS_PER_BATCH, Scorer
 
 
@@ -42,17 +47,46 @@ class Answerer:
 
     def answer_all(self, questions: Sequence[Question]) -> list[AnsweredQuestion]:
         """`answer` for many, with cached graphs and the language model run on batches."""
-        examples, answered = self.builder.examples(questions), {}
+        answered = {}
+        for batch in self._batches(questions):
+            vectors = self.scorer.encode([example.tokens for example in batch.values()])
+            texts = vectors.split([len(example.tokens.choices) for example in batch.values()])
+            for (index, example), text in zip(batch.items(), texts, strict=True):
+                answered[index] = AnsweredQuestion(self.scorer, example, text)
+        return [answered[index] for index in range(len(questions))]
+
+    def logits_with_and_without_graphs(self, questions: Sequence[Question]) -> list[np.ndarray]:
+        """[2, choices] for each question, from one pass of the language model. Nothing is explained."""
+        logits = {}
+        for batch in self._batches(questions):
+            tokens = [example.tokens for example in batch.values()]
+            graphs = [graph for example in batch.values() for graph in example.graphs]
+            whole = self.scorer.read(tokens, graphs)
+            if self.scorer.network.supports.joint_reading:
+                bare = self.scorer.read(tokens, emptied(graphs))
+            else:
+                bare = self.scorer.score(whole.text, emptied(graphs))
+            both = torch.stack([whole.logits, bare.logits]).cpu().double()
+            for index, part in zip(batch, both.split([len(t.choices) for t in tokens], dim=1), strict=True):
+                logits[index] = part.numpy()
+        return [logits[index] for index in range(len(questions))]
+
+    def with_edited_graph(self, kg: KnowledgeGraph) -> "Answerer":
+        """The same network, reading an edited copy of this one's graph."""
+        assert self.builder.retriever is not None
+        other = copy.copy(self)
+        other.kg, other.builder, other.scorer = kg, copy.copy(self.builder), copy.copy(self.scorer)
+        other.builder.use(self.builder.retriever.for_edited(kg))
+        other.scorer.collator = other.builder.collator
+        return other
+
+    def _batches(self, questions: Sequence[Question]) -> Iterator[dict[int, Example]]:
+        """Questions of similar length, each under its index in `questions`."""
+        examples = self.builder.examples(questions)
         with progress(total=len(examples), desc="answering", unit=" questions") as bar:
-            for batch in chunks(by_length(examples, range(len(examples))), QUESTIONS_PER_BATCH):
-                texts: Sequence[Tensor | None] = [None] * len(batch)
-                if not self.scorer.network.supports.joint_reading:
-                    vectors = self.scorer.encode([examples[index].tokens for index in batch])
-                    texts = vectors.split([len(questions[index].choices) for index in batch])
-                for index, text in zip(batch, texts, strict=True):
-                    answered[index] = AnsweredQuestion(self.scorer, examples[index], text)
-                bar.update(len(batch))
-        return [answered[index] for index in range(len(examples))]
+            for indices in chunks(by_length(examples, range(len(examples))), QUESTIONS_PER_BATCH):
+                yield {index: examples[index] for index in indices}
+                bar.update(len(indices))
 
 
 def own_graph(run: Run) -> KnowledgeGraph | None:

@@ -5,7 +5,7 @@ import numpy as np
 from ..element_graph import QUESTION
 from ..knowledge.graph import KnowledgeGraph
 from ..knowledge.words import base_words
-from .answered import AnsweredQuestion
+from .answered import AnsweredQuestion, log_odds
 from .edits import Deletion
 from .findings import NIL_EFFECT, ReasonElement, RejectedChoice
 from .paths import PathFinder
@@ -33,7 +33,8 @@ class ChoiceEvidence:
             for node in self.paths.nodes
             if not is_a_choice[node] and not own_words.issuperset(base_words(self.names[node]))
         ]
-        self.effect = np.zeros(len(self.names))  # set by `measure`
+        # Set by `measure`: how far deleting each concept lowers the choice's log-odds, and its own logit.
+        self.effect, self.logit_fall = np.zeros((2, len(self.names)))
 
     def order_by_attention(self) -> list[int]:
         """The paper's ranking (section 4.3.1), of the nodes that have a path to show."""
@@ -67,7 +68,10 @@ class ChoiceEvidence:
 def measure(answered: AnsweredQuestion, evidence: list[ChoiceEvidence]) -> None:
     """Really delete each concept that lies on a path, one at a time, and note its effects."""
     concepts = sorted({int(one.graph.concepts[node]) for one in evidence for node in one.paths.nodes})
-    effects = answered.effects([Deletion(concepts=[concept]) for concept in concepts])
+    logits = answered.logits_after([Deletion(concepts=[concept]) for concept in concepts])
+    effects = log_odds(answered.logits) - log_odds(logits)
     for one in evidence:
         nodes = one.paths.nodes
-        one.effect[nodes] = effects[np.searchsorted(concepts, one.graph.concepts[nodes]), one.choice]
+        rows = np.searchsorted(concepts, one.graph.concepts[nodes])
+        one.effect[nodes] = effects[rows, one.choice]
+        one.logit_fall[nodes] = answered.logits[one.choice] - logits[rows, one.choice]

@@ -1,9 +1,10 @@
 """A trained network, called on tokens and element-graphs."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..element_graph import ElementGraph
 from ..model.batch import Collator
@@ -38,6 +39,26 @@ class Scorer:
     def read(self, questions: Sequence[Tokens], graphs: Sequence[ElementGraph]) -> Scores:
         """Both halves, with a graph for every choice of every question."""
         return self.network.read(self.text_batch(questions), self.graph_batch(graphs))
+
+    @torch.enable_grad()
+    def token_saliency(self, tokens: Tokens, graphs: Sequence[ElementGraph], choice: int) -> Tensor:
+        """[question's tokens]: the size of the gradient of `choice`'s log-odds at each embedding."""
+        embedded: list[Tensor] = []
+
+        def keep(_module: nn.Module, _inputs: object, output: Tensor) -> Tensor:
+            embedded.append(output.detach().requires_grad_())
+            return embedded[-1].clone()  # some models add the positions in place
+
+        transformer = self.network.encoder.transformer
+        table = transformer.get_input_embeddings().weight  # in T5, two modules share it
+        with ExitStack() as hooks:
+            for module in transformer.modules():
+                if isinstance(module, nn.Embedding) and module.weight is table:
+                    hooks.enter_context(module.register_forward_hook(keep))
+            logits = self.network.read(self.text_batch([tokens]), self.graph_batch(graphs)).logits
+        rivals = torch.cat([logits[:choice], logits[choice + 1 :]])
+        (gradient,) = torch.autograd.grad(logits[choice] - rivals.logsumexp(0), embedded[0])
+        return gradient[:, : len(tokens.question)].sum(0).norm(dim=1).cpu()
 
     def text_batch(self, questions: Sequence[Tokens]) -> TextBatch:
         return TextBatch(*self._on_device(collate_text(questions, self.collator.encoding)))

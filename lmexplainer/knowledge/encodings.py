@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
 import torch
 from torch.nn.functional import normalize
 
@@ -47,7 +49,7 @@ class ConceptVectors:
     """A table with a row for each concept, filled on demand and shared by every run on that graph."""
 
     def __init__(self, kg: KnowledgeGraph, encoder: SentenceEncoder) -> None:
-        self._kg, self._encoder = kg, encoder
+        self.kg, self.encoder = kg, encoder
         self._folder = cached_stage("concept-vectors", (kg.hash, encoder.fingerprint), self._create)
         with locked(self._folder), writing(self._folder):
             if not self._is_whole():
@@ -62,13 +64,13 @@ class ConceptVectors:
             with locked(self._folder), writing(self._folder):
                 part = missing[start : start + 20_000]
                 if len(part := part[~self._filled[part]]):
-                    vectors = self._encoder([self._kg.concept(concept) for concept in part])
+                    vectors = self.encoder([self.kg.concept(concept) for concept in part])
                     _write_rows(self._vectors, part, vectors)
                     _write_rows(self._filled, part, np.ones(len(part), bool))  # last: they promise the rows
 
     def _create(self, folder: Path) -> None:
-        np.save(folder / "filled.npy", np.zeros(self._kg.num_nodes, bool))
-        shape = self._kg.num_nodes, self._encoder.dim  # a sparse file: an unused row takes no disk
+        np.save(folder / "filled.npy", np.zeros(self.kg.num_nodes, bool))
+        shape = self.kg.num_nodes, self.encoder.dim  # a sparse file: an unused row takes no disk
         np.lib.format.open_memmap(folder / "vectors.npy", "w+", np.float16, shape)
 
     def _is_whole(self) -> bool:
@@ -79,6 +81,29 @@ class ConceptVectors:
         except (OSError, ValueError, EOFError):
             return False
         return True
+
+
+class BorrowedVectors:
+    """The table of an edited graph. It copies the original's rows, and encodes the new concepts."""
+
+    def __init__(self, kg: KnowledgeGraph, original: ConceptVectors) -> None:
+        self.kg, self.original = kg, original
+        self._vectors = np.zeros((kg.num_nodes, original.encoder.dim), np.float16)  # no memory until written
+        self._filled = np.zeros(kg.num_nodes, bool)
+        self.table = torch.from_numpy(self._vectors)
+
+    @cached_property
+    def _original_ids(self) -> np.ndarray:
+        return pc.index_in(self.kg.names, self.original.kg.names).fill_null(-1).to_numpy()
+
+    def fill(self, concepts: np.ndarray) -> None:
+        missing = np.unique(concepts[~self._filled[concepts]])
+        ids = self._original_ids[missing]
+        self.original.fill(ids[ids >= 0])
+        self._vectors[missing[ids >= 0]] = self.original.table.numpy()[ids[ids >= 0]]
+        if len(new := missing[ids < 0]):
+            self._vectors[new] = self.original.encoder([self.kg.concept(concept) for concept in new])
+        self._filled[missing] = True
 
 
 def _write_rows(mapped: np.memmap, rows: np.ndarray, values: np.ndarray) -> None:

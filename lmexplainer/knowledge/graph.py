@@ -1,7 +1,7 @@
 """The knowledge graph: named concepts, and the triples between them."""
 
-import json
 from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from ..storage import reading_cache
+from ..storage import output_file
 from .sources import compile_source
-from .store import hash_keys
+from .store import NameIndex, Store, hash_keys, read_store
 from .words import name_key
 
 Triple = tuple[str, str, str]
@@ -20,30 +20,26 @@ Triple = tuple[str, str, str]
 class KnowledgeGraph:
     """Concepts and triples are numbered from 0. Triples are sorted by head, and keep their own relation."""
 
-    def __init__(self, folder: Path, name: str) -> None:
-        def array(name: str) -> np.ndarray:
-            return np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r"))
-
+    def __init__(self, store: Store, name: str) -> None:
+        arrays, summary = store
         self.name = name
-        with reading_cache(folder):
-            summary = json.loads((folder / "graph.json").read_text())
-            self.hash: str = summary["hash"]
-            self.relations: list[str] = summary["relations"]
-            counts = zip(self.relations, summary["relation_counts"], strict=True)
-            self.relation_counts: dict[str, int] = dict(sorted(counts, key=lambda item: -item[1]))
-            self.longest_name: int = summary["longest_name"]  # in words
-            self.head, self.relation, self.tail = array("head"), array("relation"), array("tail")  # [edges]
-            self.weight = array("weight")
-            self.triple_starts = array("triple_starts")  # [nodes + 1]: each head's range of triples
-            self.neighbour_starts = array("neighbour_starts")  # [nodes + 1]: each concept's range of ...
-            self.neighbours = array("neighbours")  # ... distinct neighbours, in either direction
-            self._key_hashes, self._key_concepts = array("key_hashes"), array("key_concepts")
-            self._name_starts, self._name_bytes = array("name_starts"), array("name_bytes")
+        self.hash: str = summary["hash"]
+        self.relations: list[str] = summary["relations"]
+        counts = zip(self.relations, summary["relation_counts"], strict=True)
+        self.relation_counts: dict[str, int] = dict(sorted(counts, key=lambda item: -item[1]))
+        self.head, self.relation, self.tail = arrays["head"], arrays["relation"], arrays["tail"]  # [edges]
+        self.weight = arrays["weight"]
+        self.triple_starts = arrays["triple_starts"]  # [nodes + 1]: each head's range of triples
+        self.neighbour_starts = arrays["neighbour_starts"]  # [nodes + 1]: each concept's range of ...
+        self.neighbours = arrays["neighbours"]  # ... distinct neighbours, in either direction
+        self.index = NameIndex(arrays["key_hashes"], arrays["key_concepts"], summary["longest_name"])
+        self._name_starts, self._name_bytes = arrays["name_starts"], arrays["name_bytes"]
 
     @classmethod
     def load(cls, source: Any, **options: Any) -> "KnowledgeGraph":
         """Open "conceptnet" (downloaded on first use), "sample", or a file of triples."""
-        return cls(*compile_source(source, **options))
+        folder, name = compile_source(source, **options)
+        return cls(read_store(folder), name)
 
     @property
     def num_nodes(self) -> int:
@@ -52,6 +48,12 @@ class KnowledgeGraph:
     @property
     def num_edges(self) -> int:
         return len(self.head)
+
+    @property
+    def names(self) -> pa.Array:
+        """Of all concepts, in the order of their ids, which is alphabetical."""
+        buffers = pa.py_buffer(self._name_starts), pa.py_buffer(self._name_bytes)
+        return pa.LargeStringArray.from_buffers(self.num_nodes, *buffers).cast(pa.string())
 
     def __repr__(self) -> str:
         return f"KnowledgeGraph({self.name!r}: {self.num_nodes:,} concepts, {self.num_edges:,} triples)"
@@ -66,23 +68,25 @@ class KnowledgeGraph:
     def lookup(self, keys: Sequence[str]) -> list[int]:
         """The concepts that have any of these keys (see `name_key`), in ascending order."""
         hashes = hash_keys(keys)
-        starts, stops = (self._key_hashes.searchsorted(hashes, side) for side in ("left", "right"))
+        starts, stops = (self.index.hashes.searchsorted(hashes, side) for side in ("left", "right"))
         hits = np.flatnonzero(stops > starts)
-        return sorted({int(concept) for i in hits for concept in self._key_concepts[starts[i] : stops[i]]})
+        return sorted({int(concept) for i in hits for concept in self.index.concepts[starts[i] : stops[i]]})
 
     def find(self, name: str) -> list[int]:
         """The concept written exactly so, or else those that differ only in case, accents or punctuation."""
         found = self.lookup([name_key(name)])
         return [concept for concept in found if self.concept(concept) == name] or found
 
-    def save(self, path: Path) -> None:
-        """Write the triples as Parquet. Loading that file gives a graph with the same hash."""
-        buffers = pa.py_buffer(self._name_starts), pa.py_buffer(self._name_bytes)
-        names = pa.LargeStringArray.from_buffers(self.num_nodes, *buffers).cast(pa.string())
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the triples to `path`, which ends in .parquet. `load` gives the very same graph from it."""
+        if Path(path).suffix.lower() != ".parquet":
+            raise ValueError(f"A graph is saved as Parquet, so end the name {str(path)!r} in .parquet.")
+        names = self.names
         columns = {
             "head": names.take(self.head),
             "relation": pa.array(self.relations).take(self.relation),
             "tail": names.take(self.tail),
             "weight": self.weight,
         }
-        pa.parquet.write_table(pa.table(columns), path, compression="zstd")
+        with output_file(path) as partial:
+            pa.parquet.write_table(pa.table(columns), partial, compression="zstd")

@@ -23,7 +23,7 @@ def ground(kg: KnowledgeGraph, text: str) -> list[int]:
     ]
     keys: set[str] = set()
     for start in range(len(words)):
-        for stop in range(start + 1, min(start + kg.longest_name + 1, len(words)) + 1):
+        for stop in range(start + 1, min(start + kg.index.longest_name + 1, len(words)) + 1):
             if any(is_content[start:stop]):
                 keys |= _forms(words[start:stop])
     return kg.lookup(list(keys))

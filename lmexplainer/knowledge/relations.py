@@ -29,6 +29,43 @@ GROUP_OF = {
     for group, members in _GROUPS.items()
     for member in (group, *members.split())
 }
+SYMMETRIC = frozenset({"Antonym", "DistinctFrom", "LocatedNear", "RelatedTo", "SimilarTo", "Synonym"})
+
+# How each relation is said.
+VERBS = {
+    "Antonym": "is the opposite of",
+    "AtLocation": "is found in",
+    "CapableOf": "can",
+    "Causes": "can lead to",
+    "CausesDesire": "makes one want",
+    "CreatedBy": "is created by",
+    "DefinedAs": "is defined as",
+    "Desires": "wants",
+    "DistinctFrom": "is distinct from",
+    "Entails": "entails",
+    "HasA": "has",
+    "HasContext": "belongs to the field of",
+    "HasFirstSubevent": "begins with",
+    "HasLastSubevent": "ends with",
+    "HasPrerequisite": "requires",
+    "HasProperty": "is",
+    "HasSubevent": "involves",
+    "InstanceOf": "is an instance of",
+    "IsA": "is a kind of",
+    "LocatedNear": "is found near",
+    "MadeOf": "is made of",
+    "MannerOf": "is a way to",
+    "MotivatedByGoal": "is done for the sake of",
+    "NotCapableOf": "cannot",
+    "NotDesires": "does not want",
+    "NotHasProperty": "is not",
+    "PartOf": "is part of",
+    "ReceivesAction": "can be",
+    "RelatedTo": "is related to",
+    "SimilarTo": "is similar to",
+    "Synonym": "means the same as",
+    "UsedFor": "is used for",
+}
 
 
 def relation_vocabulary(relations: Sequence[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Ground, search, score and prune. Only the text of a question and of its choices ever comes in."""
 
+import copy
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -11,7 +12,7 @@ from torch.nn.functional import normalize
 from ..config import Config
 from ..element_graph import ANSWER, OTHER, QUESTION, ElementGraph, load_graphs, save_graphs
 from ..storage import cached_stage, digest, progress, reading_cache
-from .encodings import ConceptVectors, SentenceEncoder
+from .encodings import BorrowedVectors, ConceptVectors, SentenceEncoder
 from .graph import KnowledgeGraph
 from .grounding import ground, ground_choice
 from .pruning import prune
@@ -26,8 +27,15 @@ class Retriever:
         """`revision` is the sentence encoder's commit on the hub; by default, its latest."""
         self.kg, self.hops, self.max_nodes = kg, config.hops, config.max_nodes
         self.encoder = SentenceEncoder(config.concept_encoder, revision, config.device)
-        self.vectors = ConceptVectors(kg, self.encoder)
+        self._stored_vectors = ConceptVectors(kg, self.encoder)
+        self.vectors: ConceptVectors | BorrowedVectors = self._stored_vectors
         self.search = PathSearch(kg)
+
+    def for_edited(self, kg: KnowledgeGraph) -> "Retriever":
+        """A retriever over an edited copy of this one's graph. They share the encoder and its work."""
+        other = copy.copy(self)
+        other.kg, other.vectors, other.search = kg, BorrowedVectors(kg, self._stored_vectors), PathSearch(kg)
+        return other
 
     def retrieve(self, text: str, choices: Sequence[str]) -> list[ElementGraph]:
         """One element-graph for each choice."""

@@ -62,6 +62,14 @@ class TextFormat:
             tokens.append(Tokens(self.opening + question[-room:] + self.middle, choice_ids))
         return tokens
 
+    def spans(self, text: str, tokens: Tokens) -> dict[int, tuple[int, int]]:
+        """For each place in `tokens.question` that holds a piece of `text`, that piece's characters."""
+        pieces = self.tokenizer(
+            text.strip(), add_special_tokens=False, return_offsets_mapping=True, verbose=False
+        )
+        kept = len(tokens.question) - len(self.opening) - len(self.middle)
+        return dict(enumerate(pieces["offset_mapping"][-kept:], start=len(self.opening)))
+
     def _encode(self, texts: list[str]) -> list[list[int]]:
         distinct = list(dict.fromkeys(texts))  # a benchmark's choices repeat many times over
         ids = self.tokenizer(distinct, add_special_tokens=False, return_attention_mask=False, verbose=False)

@@ -17,7 +17,7 @@ from openai.resources.chat import Completions
 from ..storage import cached_stage, reading_cache, stage_folder
 from .checking import check_text
 from .explanation import Explanation
-from .prompts import why_not_prompt, why_prompt
+from .prompts import PROMPTS
 
 _NORMAL_ENDINGS = ("stop", "eos", "eos_token", "stop_sequence", "end_turn")  # as various servers name it
 _THIS_MACHINE = regex.compile(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
@@ -42,6 +42,7 @@ class ChatNarrator:
             limit, so none is set here.
         timeout: seconds to wait for a reply.
         retries: further tries after a time-out or a rate limit.
+        prompts: "paper" gives the chat model the reason-elements, and "facts" the measured facts.
     """
 
     def __init__(
@@ -53,7 +54,11 @@ class ChatNarrator:
         options: Mapping[str, Any] | None = None,
         timeout: float = 60.0,
         retries: int = 2,
+        prompts: str = "paper",
     ) -> None:
+        if prompts not in tuple(PROMPTS):
+            raise ValueError(f"Unknown prompts {prompts!r}. Choose from: {', '.join(PROMPTS)}.")
+        self.prompts = prompts
         self.model, self._options = model, dict(options or {})
         self._key = api_key or os.environ.get("OPENAI_API_KEY")
         self._base_url = base_url or os.environ.get("OPENAI_BASE_URL") or None
@@ -68,9 +73,13 @@ class ChatNarrator:
             )
 
     def __call__(self, e: Explanation) -> Explanation:
+        """`e`, with its `why` and `why_not` written by the chat model."""
+        if self.prompts == "facts" and not e.margins:
+            raise ValueError("This explanation was saved with no facts. Explain its question again.")
+        why_prompt, why_not_prompt = PROMPTS[self.prompts]
         try:
             why = self._reply(why_prompt(e))
-            e = replace(e, why=why, narration=check_text(why, e, self.model))
+            e = replace(e, why=why, narration=check_text(why, e, self.model, self.prompts))
             return replace(e, why_not=self._reply(why_not_prompt(e)))
         except NarrationError as error:
             message = f"{self.model}: {error} The evidence and finished replies are kept: see `.explanation`."

@@ -5,6 +5,7 @@ import textwrap
 import warnings
 from collections.abc import Collection, Sequence
 from itertools import pairwise
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -14,9 +15,8 @@ from matplotlib.path import Path as Curve
 from ..explain.paths import ConceptPath
 from .phrases import relation_words
 
-# Every piece of text has its own light box, so that the picture reads on light and dark pages alike.
 QUESTION_COLOUR, BRIDGE_COLOUR, ANSWER_COLOUR, _LABEL = "#cfe3f7", "#fdebc4", "#cdeccf", "#f4f4f4"
-LINE_COLOUR, _INK, _MARK = "#8a8f98", "#1b1b1b", "#d95f02"
+LINE_COLOUR, INK, _MARK = "#8a8f98", "#1b1b1b", "#d95f02"
 _COLUMN, _ROW, _BOX = 2.75, 0.62, 1.25  # inches
 
 Node = tuple[str, int]  # a concept and its column
@@ -40,14 +40,14 @@ def draw_paths(paths: Sequence[ConceptPath], marked: Collection[str] = ()) -> Fi
         row_of[answers[0]] = (len(rows) - 1) / 2
 
     width, height = last * _COLUMN + _BOX + 0.3, (max(len(rows), 1) + 0.3) * _ROW
-    figure = Figure(figsize=(width, height))
+    figure = Figure(figsize=(width, height), facecolor="white")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(-_BOX / 2 - 0.15, width - _BOX / 2 - 0.15))
     axes.set_ylim(height / _ROW - 0.65, -0.65)
     axes.set_axis_off()
     boxes = {}
     for (name, column), row_at in row_of.items():
         colour = QUESTION_COLOUR if column == 0 else ANSWER_COLOUR if column == last else BRIDGE_COLOUR
-        outline = {"ec": _MARK, "lw": 2} if name in marked else {"ec": LINE_COLOUR, "lw": 0.8}
+        outline: dict[str, Any] = {"ec": _MARK, "lw": 2} if name in marked else {"ec": LINE_COLOUR, "lw": 0.8}
         boxes[name, column] = boxed_text(axes, column * _COLUMN, row_at, name, 10, fc=colour, **outline)
     for row, edges in enumerate(rows):
         for a, b, relation, is_forward in edges:
@@ -59,19 +59,21 @@ def draw_paths(paths: Sequence[ConceptPath], marked: Collection[str] = ()) -> Fi
     return figure
 
 
-def as_png(figure: Figure) -> bytes:
+def as_bytes(figure: Figure, form: str = "png") -> bytes:
     with warnings.catch_warnings(), io.BytesIO() as file:
-        warnings.filterwarnings("ignore", "Glyph")  # the table beside the picture shows every script
-        figure.savefig(file, format="png", dpi=130, transparent=True, metadata={"Software": None})
+        warnings.filterwarnings("ignore", "Glyph")  # the text beside the picture shows every script
+        figure.savefig(file, format=form, dpi=130, metadata={"Software": None} if form == "png" else None)
         return file.getvalue()
 
 
-def boxed_text(axes: Axes, x: float, y: float, words: str, size: float, **box: object) -> float:
+def boxed_text(
+    axes: Axes, x: float, y: float, words: str, size: float, lines: int = 3, **box: object
+) -> float:
     """Draw text in a box, and return half its width in inches."""
-    lines = "\n".join(textwrap.wrap(words, 16, max_lines=3, placeholder="…"))
+    words = textwrap.fill(words, 16, max_lines=lines, placeholder="…")
     style = {"boxstyle": "round,pad=0.3", **box}
     text = axes.text(
-        x, y, lines, size=size, color=_INK, ha="center", va="center", bbox=style, parse_math=False
+        x, y, words, size=size, color=INK, ha="center", va="center", bbox=style, parse_math=False
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")

@@ -5,40 +5,6 @@ from collections.abc import Sequence
 
 from ..knowledge.graph import Triple
 
-_VERBS = {
-    "Antonym": "is the opposite of",
-    "AtLocation": "is found at",
-    "CapableOf": "can",
-    "Causes": "causes",
-    "CausesDesire": "makes one want",
-    "CreatedBy": "is created by",
-    "DefinedAs": "is defined as",
-    "Desires": "wants",
-    "DistinctFrom": "is distinct from",
-    "Entails": "entails",
-    "HasA": "has",
-    "HasContext": "belongs to the field of",
-    "HasFirstSubevent": "begins with",
-    "HasLastSubevent": "ends with",
-    "HasPrerequisite": "requires",
-    "HasProperty": "is",
-    "HasSubevent": "involves",
-    "InstanceOf": "is an instance of",
-    "IsA": "is a kind of",
-    "LocatedNear": "is found near",
-    "MadeOf": "is made of",
-    "MannerOf": "is a way to",
-    "MotivatedByGoal": "is done for",
-    "NotCapableOf": "cannot",
-    "NotDesires": "does not want",
-    "PartOf": "is part of",
-    "ReceivesAction": "can undergo",
-    "RelatedTo": "is related to",
-    "SimilarTo": "is similar to",
-    "Synonym": "means the same as",
-    "UsedFor": "is used for",
-}
-
 
 def relation_words(relation: str) -> str:
     """UsedFor as "used for", and may_treat as "may treat"."""
@@ -49,18 +15,8 @@ def quoted(text: str) -> str:
     return f"“{text}”"
 
 
-def listed(items: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
-
-
-def path_sentence(path: Sequence[Triple]) -> str:
-    """“eye” is used for “see”, which is related to “reading”."""
-    text, last_tail = "", None
-    for head, relation, tail in path:
-        subject = ", which" if head == last_tail else f", and {quoted(head)}" if text else quoted(head)
-        text += f"{subject} {_VERBS.get(relation) or relation_words(relation)} {quoted(tail)}"
-        last_tail = tail
-    return text
+def listed(items: Sequence[str], last: str = "and") -> str:
+    return f" {last} ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
 
 
 def path_arrows(stops: Sequence[str], path: Sequence[Triple]) -> str:

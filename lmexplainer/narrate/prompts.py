@@ -1,8 +1,10 @@
-"""What a chat model is asked."""
+"""What a chat model is asked: the paper's two prompts, or ours, which hold the measured facts."""
 
 import json
 
 from ..explain.findings import Findings
+from .grammar import fact_sentence
+from .template import told_facts, why_not
 
 
 def why_prompt(e: Findings) -> str:
@@ -22,6 +24,29 @@ def why_not_prompt(e: Findings) -> str:
         f"According to {_json(e.why)}, explain why the model doesn't choose other options {_json(others)} "
         'with "The other potential choices".'
     )
+
+
+def facts_why_prompt(e: Findings) -> str:
+    answer = _json(e.choices[e.answer])
+    asked = f"A model was asked {_json(e.question)}, with the choices {_json(e.choices)}. It chose {answer}."
+    if facts := [fact_sentence(fact.triple) for fact in told_facts(e, e.answer)]:
+        evidence = f"Tests show that it relied on these facts: {_json(facts)}."
+        task = f"In two sentences, say why it chose {answer}. Quote the facts, and give no other reason."
+    else:
+        evidence = "Tests found no fact that it relied on."
+        task = f"In one sentence, say that it chose {answer}, and that no fact explains this."
+    return f"{asked}\n{evidence}\n{task}"
+
+
+def facts_why_not_prompt(e: Findings) -> str:
+    return (
+        f"A model was asked {_json(e.question)}, and chose {_json(e.choices[e.answer])}.\n"
+        f"Tests show why it did not take the other choices: {_json(why_not(e))}.\n"
+        "Say this again in one short, plain paragraph. Name each of those choices, and give no other reason."
+    )
+
+
+PROMPTS = {"paper": (why_prompt, why_not_prompt), "facts": (facts_why_prompt, facts_why_not_prompt)}
 
 
 def _json(value: object) -> str:
