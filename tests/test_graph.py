@@ -18,10 +18,10 @@ def triples(kg):
     return {kg.triple(index) for index in range(kg.num_edges)}
 
 
-def load(tmp_path, contents, name="graph.csv"):
+def load(tmp_path, contents, name="graph.csv", **options):
     data = contents.encode() if isinstance(contents, str) else contents
-    (tmp_path / name).write_bytes(gzip.compress(data) if name.endswith(".gz") else data)
-    return KnowledgeGraph.load(tmp_path / name)
+    (tmp_path / name).write_bytes(gzip.compress(data) if name.lower().endswith(".gz") else data)
+    return KnowledgeGraph.load(tmp_path / name, **options)
 
 
 def dump_row(relation, head, tail, weight=1.0):
@@ -51,6 +51,10 @@ def dump_row(relation, head, tail, weight=1.0):
         (CLEAN.replace("head,relation,tail", "Entity 1,Relationship,Entity 2"), "graph.csv"),
         (CLEAN.replace("head,relation,tail", "h,r,t"), "graph.csv"),
         (CLEAN + CLEAN, "graph.csv"),
+        (("\ufeff" + CLEAN) * 2, "graph.csv"),
+        (CLEAN.encode("utf-16"), "graph.csv"),
+        (CLEAN, "GRAPH.CSV.GZ"),
+        (CLEAN.replace(",", ";").replace("0.5", "0,5"), "graph.csv"),
         ("".join('"' + line.replace(",", '"\t"') + '"\n' for line in CLEAN.splitlines()), "graph.tsv"),
         (CLEAN + "null,treats,007,0.1\nnan,treats,nan,1\n", "graph.csv"),
         (
@@ -77,8 +81,8 @@ def test_the_same_facts_make_the_same_graph_however_they_are_saved(tmp_path, con
         (CLEAN + "a,b,c,1\n" * 60 + "a,b,c,1,2\n", "line 65"),
         ("treats,a,b\ntreats,c,d\n", "no header"),
         ("drug,relation,illness\na,treats,b\n", "line 1: this header lacks"),
-        (CLEAN.encode() + b"caf\xe9,b,c,1\n", "UTF-8"),
-        (CLEAN.encode("utf-16"), "UTF-8"),
+        (CLEAN.encode() + b"caf\x81,b,c,1\n", "UTF-8.*encoding="),
+        (CLEAN.encode("utf-16-le"), "UTF-8.*encoding="),
     ],
 )
 def test_a_bad_graph_file_gets_its_place_and_cause(tmp_path, contents, message):

@@ -127,7 +127,9 @@ def test_any_text_survives_a_table(tmp_path, seed):
 
 
 def with_answers(*answers, choices=("x", "y", "z")):
-    return [{"question": "Which?", "choices": list(choices), "answer": answer} for answer in answers]
+    return [
+        {"question": f"Is it {answer}?", "choices": list(choices), "answer": answer} for answer in answers
+    ]
 
 
 @pytest.mark.parametrize(
@@ -206,7 +208,7 @@ def test_a_bad_line_is_named(tmp_path, second, message):
         ("q.csv", b"question,choices,answer\nWhich?,x|y,A\n", "line 2: Cannot split"),
         ("q.csv", b"Frage,A,B,C,D,Antwort\nWhich one?,w,x,y,z,A\n", "line 1: expected a header"),
         ("q.csv", b"7,Which one?,x,y,z,A\n", "line 1: expected a header"),
-        ("q.csv", "question,A,B\nWhich?,é,y\n".encode("cp1252"), "UTF-8"),
+        ("q.csv", "question,A,B\n猫は何？,x,y\n".encode("shift_jis"), "UTF-8.*encoding="),
         ("q.xlsx", b"PK", "not a whole"),
         ("q.parquet", b"PAR1", "not a whole"),
         ("q.docx", b"", ".jsonl, .json"),

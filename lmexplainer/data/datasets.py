@@ -1,37 +1,56 @@
 """The train, dev and test splits of each dataset."""
 
 from functools import partial
+from os import PathLike
 from pathlib import Path
+from typing import Any
 from zipfile import ZipFile
 
 from ..storage import digest
 from . import downloads
+from .columns import Columns
 from .questions import Question
 from .reader import parse_questions, read_questions
-from .rows import json_rows
+from .records import json_rows
 
 SAMPLE_DIR = Path(__file__).parent / "sample"
 SPLITS = ("train", "dev", "test")
 _FEWEST_TO_SPLIT = 10
 
 
-def load_dataset(name: str) -> dict[str, list[Question]]:
-    """`name` is "sample", "csqa", "obqa", or the path of a user's own file or folder."""
-    benchmarks = {"csqa": _commonsense_qa, "obqa": _open_book_qa}
-    if name in benchmarks:
-        return benchmarks[name]()
-    return _own(SAMPLE_DIR if name == "sample" else Path(name).expanduser())
+def load_dataset(
+    name: str | PathLike[str],
+    *,
+    columns: Columns | None = None,
+    encoding: str | None = None,
+    answers: str | None = None,
+) -> dict[str, list[Question]]:
+    """The questions of each split: "train", "dev" and "test".
+
+    Args:
+        name: "sample", "csqa", "obqa", or the path of a user's own file or folder.
+        columns, encoding, answers: How to read each of the user's own files, as in `read_questions`.
+    """
+    options = {"columns": columns, "encoding": encoding, "answers": answers}
+    if not isinstance(name, str | PathLike):
+        raise ValueError(f"A dataset is 'sample', 'csqa', 'obqa' or a path, not {name!r:.60}.")
+    named = {"sample": partial(_own, SAMPLE_DIR), "csqa": _commonsense_qa, "obqa": _open_book_qa}
+    if name not in named:
+        return _own(Path(name).expanduser(), **options)
+    if given := [option for option, value in options.items() if value]:
+        raise ValueError(f"{given[0]}= is for your own files, and {name!r} needs none. Leave it out.")
+    return named[str(name)]()
 
 
-def _own(path: Path) -> dict[str, list[Question]]:
+def _own(path: Path, **options: Any) -> dict[str, list[Question]]:
     """A dev or test split that has no file takes a tenth of the training questions."""
     splits = {}
     for split, file in (_files_in(path) if path.is_dir() else {"train": path}).items():
-        splits[split] = read_questions(file)
+        splits[split] = read_questions(file, **options)
         if unanswered := [question.id for question in splits[split] if question.answer is None]:
             raise ValueError(
                 f"{file}: {len(unanswered)} questions have no answer, such as id {unanswered[0]!r}. "
-                "Training needs one for each, under the name 'answer'."
+                "Training needs one for each, under the name 'answer' or one given in columns=."
             )
     if missing := [split for split in SPLITS if split not in splits]:
         if len(splits["train"]) < _FEWEST_TO_SPLIT:

@@ -1,137 +1,155 @@
 """Find the id, the text, the choices and the answer in one row, whatever its source calls them."""
 
-import ast
-import json
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
-from functools import lru_cache
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from .questions import Question
-
-# In order of preference. CommonsenseQA's `question_concept` is not among them: a new question has none.
-_ID = ("id", "qid", "questionid")
-_TEXT = ("question", "questionstem", "stem", "questiontext", "prompt", "query", "text")
-_CHOICES = ("choices", "options")
-_ANSWER = (
-    *("answerkey", "answeridx", "answerindex", "answer", "correctanswer", "correctchoice", "correctoption"),
-    *("correctanswers", "rightanswer", "ans", "correct", "label", "gold", "target", "solution", "key", "cop"),
+from .choices import choice_columns, from_columns, from_list, without_letters
+from .columns import field_name
+from .names import (
+    ANSWER,
+    CHOICE_COLUMN,
+    CHOICES,
+    ID,
+    LIKE_ANSWER,
+    LIKE_CHOICE,
+    PASSAGE,
+    TEXT,
+    UNNAMED,
+    how_to_name,
 )
-CHOICE_COLUMN = re.compile(r"(choices?|options?|opt?|answers?|ans|endings?|)([a-z]|\d+)")
+from .questions import Question
+from .records import as_text
+
+Headings = Mapping[str, list[Any]]  # for each role, the keys of a row that hold it
 
 
 class Fields(NamedTuple):
     question: Question  # without its answer, since how to read that can depend on the other rows
     answer: str  # as written; empty where absent
     has_labels: bool  # whether the row itself labels its choices
+    written_choices: list[str]  # with any "A)" before them
+    other_answers: dict[Any, Any]  # further columns of answers, such as MMLU-Pro's letter beside its index
+    ignored: list[Any]  # columns that were left out, though they look like a part of the question
 
 
-@lru_cache(maxsize=1000)
-def field_name(name: Any) -> str:
-    """One spelling for `Answer key`, `answer_key` and `answerKey`. `Question #` is not `Question`."""
-    return re.sub(r"[^\w#]|_", "", str(name)).casefold().lstrip("#")
+def read_fields(row: Mapping[Any, Any], named: Headings, default_id: str) -> Fields:
+    """`named` holds the columns that the user named. The others are found by their usual names."""
+    row, named = _unnested(row, named)
+    headings = {**_usual_headings(row, named), **named}
+    if not headings["text"]:
+        raise ValueError(f"'question' is missing. {how_to_name(row)}")
+    if not headings["choices"]:
+        raise ValueError(f"'choices' is missing. {how_to_name(row)}")
 
-
-def is_field(name: Any) -> bool:
-    """Whether a column of this name is ever read."""
-    name = field_name(name)
-    return name in (*_ID, *_TEXT, *_CHOICES, *_ANSWER) or bool(CHOICE_COLUMN.fullmatch(name))
-
-
-def is_mmlu_row(cells: Sequence[Any]) -> bool:
-    return len(cells) > 5 and field_name(cells[5]) in ("a", "b", "c", "d")
-
-
-def is_header(cells: Sequence[Any]) -> bool:
-    if is_mmlu_row(cells) and len(str(cells[0]).split()) > 2:  # a question, though "stem" be a choice
-        return False
-    names = set(map(field_name, cells))
-    has_choices = not names.isdisjoint(_CHOICES) or any(map(CHOICE_COLUMN.fullmatch, names))
-    return has_choices and not names.isdisjoint(_TEXT)
-
-
-def read_fields(written: Mapping[Any, Any], default_id: str) -> Fields:
-    row = {field_name(name): value for name, value in written.items()}
-    text = _first(row, _TEXT)
-    if isinstance(text, Mapping):  # AI2 nests the stem and the choices
-        row |= {field_name(name): value for name, value in text.items()}
-        text = _first(text, _TEXT)
-    if text is None:
-        raise ValueError(
-            "'question' is missing. Give each row its text under that name. "
-            "pandas writes JSON by rows with orient='records'."
-        )
-    listed = _first(row, _CHOICES)
-    labels, choices = _from_columns(row) if listed is None else _from_list(listed)
-    while choices and not as_text(choices[-1]):  # a table has as many columns as its longest question needs
-        choices.pop()
+    if len(headings["choices"]) == 1:
+        labels, values = from_list(row.get(headings["choices"][0]))
+    else:
+        labels, values = from_columns(row, headings["choices"])
+    written = [as_text(value) for value in values]
+    while written and not written[-1]:  # a table has as many columns as its longest question needs
+        written.pop()
+    choices = without_letters(written)
     question = Question(
-        id=as_text(_first(row, _ID)).strip() or default_id,
-        text=as_text(text),
-        choices=[as_text(choice) for choice in choices],
+        id="".join(as_text(row.get(heading)) for heading in headings["id"]).strip() or default_id,
+        text=_joined([as_text(row.get(heading)) for heading in headings["text"]]),
+        choices=choices,
         labels=[as_text(label).strip() for label in labels[: len(choices)]],
     )
     # Joined datasets have a column of answers for each source, and every row fills one.
-    answer = next((row[name] for name in _ANSWER if as_text(row.get(name)).strip()), None)
+    answers = [heading for heading in headings["answer"] if _is_filled(row.get(heading))]
+    return Fields(
+        question,
+        answer=_answer_text(row[answers[0]]) if answers else "",
+        has_labels=bool(labels) or choices != written,
+        written_choices=written,
+        other_answers={heading: row[heading] for heading in answers[1:]},
+        ignored=_ignored(row, headings, named),
+    )
+
+
+def _unnested(row: Mapping[Any, Any], named: Headings) -> tuple[Mapping[Any, Any], Headings]:
+    """AI2 nests the stem and the choices under "question"."""
+    for heading in named.get("text") or _called(row, TEXT)[:1]:
+        if isinstance(nested := row.get(heading), Mapping):
+            if not _called(nested, TEXT):
+                raise ValueError(
+                    f"{heading!r} must be some text, not {nested!r:.60}. "
+                    "pandas writes JSON by rows with orient='records'."
+                )
+            row = {**{key: value for key, value in row.items() if key != heading}, **nested}
+            if "text" in named:
+                texts = [_called(nested, TEXT)[0] if one == heading else one for one in named["text"]]
+                named = {**named, "text": texts}
+    return row, named
+
+
+def _called(row: Mapping[Any, Any], names: Iterable[str]) -> list[Any]:
+    """The row's own headings for these names, in the order of the names."""
+    headings = {field_name(heading): heading for heading in row}
+    return [headings[name] for name in names if name in headings]
+
+
+def _usual_headings(row: Mapping[Any, Any], named: Headings) -> Headings:
+    text = _called(row, TEXT)[:1]
+    passages = [heading for heading in _called(row, PASSAGE) if isinstance(row[heading], str)]
+    return {
+        "id": _called(row, ID)[:1],
+        "text": passages + text if text else [],
+        "choices": named.get("choices") or _usual_choices(row),
+        "answer": _called(row, ANSWER),
+    }
+
+
+def _usual_choices(row: Mapping[Any, Any]) -> list[Any]:
+    if lists := [heading for heading in _called(row, CHOICES) if row[heading] is not None]:
+        return lists[:1]
+    columns = choice_columns(row)
+    return columns if len(columns) > 1 else []
+
+
+def _joined(parts: list[str]) -> str:
+    """A passage and its question. Some datasets already begin the question with its passage."""
+    *passages, question = parts
+    passages = [passage.strip() for passage in passages]
+    passages = [passage for passage in passages if not question.startswith((f"{passage} ", f"{passage}\n"))]
+    return " ".join(filter(None, [*passages, question]))
+
+
+def _is_filled(value: Any) -> bool:
+    if isinstance(value, list | tuple | np.ndarray | Mapping):
+        return len(value) > 0
+    try:
+        return bool(as_text(value).strip())
+    except ValueError:  # it holds something, which is refused if it is read
+        return True
+
+
+def _answer_text(answer: Any) -> str:
+    if isinstance(answer, list | tuple | np.ndarray):  # AGIEval writes ["B"]
+        if len(answer) > 1:
+            raise ValueError(f"It has several answers, {answer!r:.60}. Keep one, or remove the question.")
+        (answer,) = answer
     if isinstance(answer, float) and answer.is_integer():  # a column of indices with gaps becomes floats
         answer = int(answer)
-    return Fields(question, as_text(answer).strip(), has_labels=bool(labels))
+    return as_text(answer).strip()
 
 
-def as_text(value: Any) -> str:
-    if isinstance(value, str):
-        return value
-    if not pd.api.types.is_scalar(value):
-        raise ValueError(f"Expected some text, not {value!r:.60}.")
-    return "" if pd.isna(value) else str(value)
-
-
-def _first(row: Mapping[str, Any], names: Iterable[str]) -> Any:
-    return next((row[name] for name in names if name in row), None)
-
-
-def _from_list(listed: Any) -> tuple[list[Any], list[Any]]:
-    """Labels, if there are any, and choices."""
-    if isinstance(listed, str):  # in one cell of a table
-        listed = _parse_cell(listed)
-    if isinstance(listed, Mapping):
-        if "text" in listed:  # Hugging Face's two lists
-            return list(listed.get("label", [])), list(listed["text"])
-        return list(listed), list(listed.values())
-    if not isinstance(listed, list | tuple | np.ndarray):
-        raise ValueError(f"The choices must be a list, not {listed!r:.60}.")
-    if all(isinstance(choice, Mapping) and {"label", "text"} <= set(choice) for choice in listed):
-        return [choice["label"] for choice in listed], [choice["text"] for choice in listed]
-    return [], list(listed)
-
-
-def _parse_cell(cell: str) -> Any:
-    """JSON, or a list as Python prints it, which is what pandas writes."""
-    for parse in (json.loads, ast.literal_eval):
-        with suppress(ValueError, SyntaxError, TypeError, RecursionError):
-            return parse(cell)
-    raise ValueError(f'Cannot split the choices {cell!r:.60}. Write ["a", "b"], or give each a column.')
-
-
-def _from_columns(row: Mapping[str, Any]) -> tuple[list[Any], list[Any]]:
-    """Letters label their columns. Numbers do not: beside choice1 and choice2, answers are often 0 and 1."""
-    families: dict[tuple[str, bool], dict[int, Any]] = defaultdict(dict)
-    for name, value in row.items():
-        if match := CHOICE_COLUMN.fullmatch(name):
-            prefix, mark = match.groups()
-            families[prefix, mark.isalpha()][ord(mark) - ord("a") if mark.isalpha() else int(mark)] = value
-    if not families:
-        raise ValueError("'choices' is missing. Give a list under that name, or columns A, B, C, ...")
-    (prefix, is_lettered), columns = max(families.items(), key=lambda family: len(family[1]))
-    if not prefix:  # beside A to D, a column "n" is no choice
-        columns = {place: value for place, value in columns.items() if place <= len(columns) + 2}
-    first = 0 if is_lettered or 0 in columns else 1
-    if sorted(columns) != list(range(first, first + len(columns))):
-        raise ValueError("The choices' columns have a gap. Name them A, B, C, ... or 1, 2, 3, ...")
-    labels = [chr(ord("A") + place) for place in range(len(columns))] if is_lettered else []
-    return labels, [columns[place] for place in sorted(columns)]
+def _ignored(row: Mapping[Any, Any], headings: Headings, named: Headings) -> list[Any]:
+    """A user who names a role's columns has chosen what to leave out, and is not told."""
+    used = [heading for listed in headings.values() for heading in listed]
+    ignored = []
+    for heading, value in row.items():
+        if heading in used:
+            continue
+        name = field_name(heading)
+        is_choice_column = len(name) > 2 and CHOICE_COLUMN.fullmatch(name)
+        looks_like = {
+            "text": name in TEXT or name in PASSAGE,
+            "choices": is_choice_column or LIKE_CHOICE.search(name) or UNNAMED.fullmatch(name),
+            "answer": name in ANSWER or LIKE_ANSWER.search(name),
+        }
+        if any(alike and role not in named for role, alike in looks_like.items()) and _is_filled(value):
+            ignored.append(heading)
+    return ignored

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Any
 
 MAX_CHOICES = 100
 MAX_CHARACTERS = 20_000  # of a question and its choices together
@@ -9,7 +11,15 @@ MAX_CHARACTERS = 20_000  # of a question and its choices together
 
 @dataclass(frozen=True)
 class Question:
-    """`answer` indexes `choices`, or is None when unknown. `labels` default to A, B, C, ..."""
+    """A question, checked as it is made.
+
+    Args:
+        id: Its name in tables and files. A whole number becomes text.
+        text: The question, after any passage that it is about.
+        choices: The texts to choose from, 2 to 100.
+        answer: The right choice's index, counted from 0, or None where it is unknown.
+        labels: A name for each choice. They default to A, B, C, ...
+    """
 
     id: str
     text: str
@@ -20,28 +30,65 @@ class Question:
     def __post_init__(self) -> None:
         if not isinstance(self.text, str) or not self.text.strip():
             raise ValueError(f"A question needs some text, not {self.text!r}.")
-        is_list = isinstance(self.choices, Iterable) and not isinstance(self.choices, str | Mapping | Set)
-        choices = list(self.choices) if is_list else []
-        if len(choices) < 2:
-            raise ValueError(f"A question needs a list of at least 2 choices, not {self.choices!r}.")
-        if len(choices) > MAX_CHOICES:
-            raise ValueError(f"A question may have {MAX_CHOICES} choices, not {len(choices):,}. Keep fewer.")
-        for number, choice in enumerate(choices, 1):
-            if not isinstance(choice, str) or not choice.strip():
-                raise ValueError(f"Choice {number} must be some text, not {choice!r}.")
+        choices = _checked_choices(self.choices)
         if (size := len(self.text) + sum(map(len, choices))) > MAX_CHARACTERS:
             raise ValueError(
                 f"A question with its choices may have {MAX_CHARACTERS:,} characters, not {size:,}. Cut it."
             )
-        labels = list(self.labels) or [choice_label(index) for index in range(len(choices))]
-        if len(labels) != len(choices) or len(set(labels)) != len(labels):
-            raise ValueError(f"Each choice needs a label of its own, but the labels are {labels}.")
-        if self.answer is not None and self.answer not in range(len(choices)):
-            raise ValueError(
-                f"The answer must be an index from 0 to {len(choices) - 1}, not {self.answer!r}."
-            )
+        id, labels = _checked_name(self.id, "An id"), _checked_labels(self.labels, len(choices))
+        check_characters("".join([id, self.text, *choices, *labels]))
+        if self.answer is not None:
+            if not is_whole_number(self.answer) or self.answer not in range(len(choices)):
+                raise ValueError(
+                    f"The answer must be an index from 0 to {len(choices) - 1}, not {self.answer!r}."
+                )
+            object.__setattr__(self, "answer", int(self.answer))  # JSON cannot hold NumPy's integers
+        object.__setattr__(self, "id", id)
         object.__setattr__(self, "choices", choices)
         object.__setattr__(self, "labels", labels)
+
+
+def _checked_choices(given: Any) -> list[str]:
+    is_list = isinstance(given, Iterable) and not isinstance(given, str | Mapping | Set)
+    choices = list(given) if is_list else []
+    if len(choices) < 2:
+        raise ValueError(f"A question needs a list of at least 2 choices, not {given!r}.")
+    if len(choices) > MAX_CHOICES:
+        raise ValueError(f"A question may have {MAX_CHOICES} choices, not {len(choices):,}. Keep fewer.")
+    for number, choice in enumerate(choices, 1):
+        if not isinstance(choice, str) or not choice.strip():
+            raise ValueError(f"Choice {number} must be some text, not {choice!r}.")
+    return choices
+
+
+def _checked_labels(given: Any, count: int) -> list[str]:
+    if not isinstance(given, Iterable) or isinstance(given, Set):
+        raise ValueError(f'The labels must be a list such as ["A", "B"], not {given!r}.')
+    labels = [_checked_name(label, "A label") for label in given] or list(map(choice_label, range(count)))
+    if len(labels) != count or len(set(labels)) != count:
+        raise ValueError(f"Each choice needs a label of its own, but the labels are {labels}.")
+    return labels
+
+
+def _checked_name(name: Any, what: str) -> str:
+    if not isinstance(name, str) and not is_whole_number(name):
+        raise ValueError(f"{what} must be some text or a whole number, not {name!r}.")
+    return str(name)
+
+
+def is_whole_number(value: Any) -> bool:
+    """NumPy's integers are. True and 1.0 are not, though they equal 1."""
+    return isinstance(value, Integral) and not isinstance(value, bool)
+
+
+def check_characters(text: str) -> None:
+    """JSON can spell half of an emoji, which no tokenizer and no file accepts."""
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise ValueError(
+            f"{text[error.start]!r} is half of a character. Remove it or type it again."
+        ) from None
 
 
 def choice_label(index: int) -> str:

@@ -1,144 +1,154 @@
-"""Open a file of questions as rows, each with the place by which an error can name it."""
+"""Open a file of questions as rows of named values, each with the place by which an error can name it."""
 
-import csv
-import io
-import json
-import re
 from collections.abc import Iterable, Iterator
+from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
-from zipfile import BadZipFile
 
-import pyarrow as pa
-import pyarrow.parquet
+from . import files
+from .columns import (
+    CheckedColumns,
+    count_filled,
+    field_name,
+    given_names,
+    has_names,
+    likely_header,
+    note_skipped_rows,
+    position_of,
+)
+from .delimited import OPENING_ROWS, delimited_rows
+from .names import ANSWER, CHOICE_COLUMN, LIKE_CHOICE, TEXT, how_to_name, is_usual_header, unnamed
+from .records import JSON_KINDS, Record, json_rows, parquet_rows
+from .sheets import sheet_rows
 
-from .delimited import DELIMITERS, delimiter_of
-from .fields import CHOICE_COLUMN, field_name, is_field, is_header, is_mmlu_row
-
-Row = tuple[str, Any]  # such as "line 3", and what is there
 _MMLU_COLUMNS = ["question", "A", "B", "C", "D", "answer"]
 
 
-def read_rows(path: Path) -> Iterable[Row]:
-    """Errors name a place in the file, and leave it to the caller to name the file."""
-    suffix = path.suffix.lower()
-    if suffix == ".parquet":
-        try:
-            return numbered(pa.parquet.read_table(path).to_pylist())
-        except (pa.ArrowInvalid, OSError) as error:
-            raise ValueError(f"not a whole Parquet file ({error}). Export it again.") from error
-    if suffix == ".xlsx":
-        return _under_header(list(_sheet_cells(path)))
-    if suffix not in (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".txt"):
+def read_rows(
+    path: Path, columns: CheckedColumns, encoding: str | None, notes: list[str]
+) -> Iterator[Record]:
+    kind = files.kind_of(path)
+    if kind in JSON_KINDS:
+        yield from json_rows(files.read_text(path, encoding, notes))
+    elif kind == ".parquet":
+        yield from parquet_rows(path)
+    elif kind == ".xlsx":
+        rows = sheet_rows(path, partial(_is_header, columns=columns))
+        yield from _under_header(rows, columns, notes, is_sheet=True)
+    elif kind in (".csv", ".tsv", ".txt"):
+        files.refuse_if_larger(path, files.MAX_BYTES_AT_ONCE)
+        with files.open_text(path, encoding, notes) as lines:
+            rows = delimited_rows(lines, lambda cells: _is_header(cells, columns) or _is_mmlu_row(cells))
+            yield from _under_header(rows, columns, notes, is_sheet=False)
+    else:
         raise ValueError("unknown kind of file. Save it as .jsonl, .json, .parquet, .csv, .tsv or .xlsx.")
-    try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError("not UTF-8 text. Save the file as UTF-8.") from None
-    return json_rows(text) if "json" in suffix else _under_header(list(_delimited_cells(text)))
 
 
-def numbered(rows: Iterable[Any]) -> list[Row]:
-    return [(f"row {number}", row) for number, row in enumerate(rows, 1)]
+def _is_mmlu_row(cells: list[Any]) -> bool:
+    return len(cells) > 5 and field_name(cells[5]) in ("a", "b", "c", "d")
 
 
-def json_rows(text: str) -> Iterator[Row]:
-    """Objects one after another, or a list of them. Hugging Face writes the first form to .json files too."""
-    decoder, position, line = json.JSONDecoder(), 0, 1
-    while found := re.compile(r"\S").search(text, position):
-        line += text.count("\n", position, found.start())
-        try:
-            value, position = decoder.raw_decode(text, found.start())
-        except json.JSONDecodeError as error:
-            place = error.lineno if found.group() == "[" else line
-            raise ValueError(f"line {place}: not valid JSON ({error.msg}). Mend or remove it.") from None
-        if line == 1 and isinstance(value, dict) and not any(map(is_field, value)):
-            value = value.get("data", value.get("questions", value))  # a list in a wrapper
-        yield from numbered(value) if line == 1 and isinstance(value, list) else [(f"line {line}", value)]
-        line += text.count("\n", found.start(), position)
+def _is_header(cells: list[Any], columns: CheckedColumns) -> bool:
+    if names := given_names(columns):
+        return has_names(cells, names)
+    if _is_mmlu_row(cells) and len(str(cells[0]).split()) > 2:  # a question, though "stem" be a choice
+        return False
+    return is_usual_header(cells)
 
 
-def _delimited_cells(text: str) -> Iterator[tuple[str, list[str]]]:
-    lines = text.split("\n", 50)[:50]
-    in_header = (mark for line in lines[:20] for mark in DELIMITERS if is_header(line.split(mark)))
-    delimiter = next(in_header, None) or delimiter_of(lines)
-    reader, line = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True), 1
-    try:
-        for cells in reader:
-            yield f"line {line}", cells
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(
-            f"line {line}: {error}. Put quotes around a cell that has one, and double those inside it."
-        ) from None
-
-
-def _sheet_cells(path: Path) -> Iterator[tuple[str, list[str]]]:
-    from openpyxl import load_workbook  # slow to import
-
-    def text(cell: Any) -> str:
-        # A sheet stores 1.50 as 1.5, 50% as 0.5 and 1/2 as a date, and what was typed is gone.
-        is_reformatted = cell.data_type in ("n", "d") and cell.number_format not in ("General", "@", "0")
-        # pandas stores the text "=A1" as a formula, which has no value.
-        written = as_written[cell.parent.title][cell.coordinate].value
-        is_lost = cell.value is None and cell.data_type == "n" and written is not None
-        if cell.data_type == "e" or is_lost or (cell.value is not None and is_reformatted):
-            raise ValueError(
-                f"cell {cell.coordinate}: it holds {written}, as a date, a formula or a formatted number. "
-                "Format the cell as text and type it again."
-            )
-        return "" if cell.value is None else str(cell.value)
-
-    try:
-        sheets = [sheet for sheet in load_workbook(path, data_only=True) if any(map(any, sheet.values))]
-        as_written = load_workbook(path)
-    except (BadZipFile, KeyError, ParseError) as error:
-        raise ValueError(f"not a whole .xlsx file ({error}). Save it again.") from error
-    if len(sheets) > 1:
-        sheets = [sheet for sheet in sheets if any(map(is_header, sheet.iter_rows(1, 20, values_only=True)))]
-        if len(sheets) != 1:
-            raise ValueError(f"{len(sheets)} of its sheets have a header of questions. Save one sheet alone.")
-    for sheet in sheets:
-        header = next(filter(is_header, sheet.iter_rows(1, 20, values_only=True)), ())
-        ignored = {column for column, name in enumerate(header, 1) if name and not is_field(name)}
-        for number, cells in enumerate(sheet.rows, 1):
-            yield (
-                f"row {number}",
-                [str(cell.value or "") if cell.column in ignored else text(cell) for cell in cells],
-            )
-
-
-def _under_header(table: list[tuple[str, list[str]]]) -> Iterator[Row]:
-    """Name each row's cells. Empty rows, and titles above the header, are left out."""
-    table = [(place, [cell.replace("\xa0", " ").strip() for cell in cells]) for place, cells in table]
-    table = [(place, cells) for place, cells in table if any(cells)]
-    if not table:
+def _under_header(
+    rows: Iterator[tuple[str, list[Any]]], columns: CheckedColumns, notes: list[str], is_sheet: bool
+) -> Iterator[Record]:
+    """Name each row's cells. Titles above the header are left out."""
+    opening = list(islice(rows, OPENING_ROWS))
+    if not opening:
         return
-    start = next((index for index, (_, cells) in enumerate(table[:20]) if is_header(cells)), None)
-    header, body = (table[start][1], table[start + 1 :]) if start is not None else _as_mmlu(table)
-    names = [field_name(name) for name in header]
-    if repeated := [name for name in names if name and names.count(name) > 1]:
-        raise ValueError(f"the header has {repeated[0]!r} twice. Rename or remove one.")
-    for place, cells in body:
-        if any(cells[len(names) :]):
-            raise ValueError(
-                f"{place}: more cells than the header has. Quote any cell with a separator in it."
-            )
-        # Otherwise a row that skips a choice would have its answer taken for one.
-        if not all(CHOICE_COLUMN.fullmatch(name) for name in names[len(cells) :] if name):
+    header, start = _find_header(opening, columns, notes)
+    names = _distinct_names(header, columns)
+    choices = [names[position_of(column, header)] for column in columns.get("choices", [])]
+    spelled_header = _spelled(header)
+    for place, cells in chain(opening[start:], rows):
+        if _spelled(cells) == spelled_header:  # joined files repeat their header
+            continue
+        if not is_sheet:  # a sheet's cells cannot slip into the wrong column
+            _check_width(place, cells, names, choices)
+        row = dict.fromkeys(names, "")
+        for index, cell in enumerate(cells):
+            if cell:
+                row[names[index] if index < len(names) else unnamed(index)] = cell
+        yield place, row
+
+
+def _spelled(cells: Iterable[Any]) -> list[str]:
+    return [field_name(cell) for cell in cells if cell]
+
+
+def _check_width(place: str, cells: list[str], names: list[str], choices: list[str]) -> None:
+    if any(cells[len(names) :]):
+        raise ValueError(f"{place}: more cells than the header has. Quote any cell with a separator in it.")
+    # Only choices may be left off the end. Otherwise a row that skips one would have its answer taken for it.
+    for index, name in enumerate(names[len(cells) :], len(cells)):
+        is_choice = name in choices or CHOICE_COLUMN.fullmatch(field_name(name))
+        is_spare = name == unnamed(index) and not choices  # as after a header that ends in a separator
+        if not is_choice and not is_spare:
             raise ValueError(
                 f"{place}: fewer cells than the header has. Keep the separator of an empty cell."
             )
-        if [field_name(cell) for cell in cells] != names:  # joined files repeat their header
-            yield place, dict(zip(names, [*cells, *[""] * len(names)], strict=False))
 
 
-def _as_mmlu(table: list[tuple[str, list[str]]]) -> tuple[list[str], list[tuple[str, list[str]]]]:
-    """MMLU has no header. Its first row must be a question, four choices and a letter."""
-    start = next((index for index, (_, cells) in enumerate(table) if any(cells[1:])), 0)
-    place, cells = table[start]
-    has_sentences = any(" " in cells[0] for _, cells in table[start:])  # a column of ids has none
-    if not (is_mmlu_row(cells) and has_sentences):
-        raise ValueError(f"{place}: expected a header, such as {','.join(_MMLU_COLUMNS)}. Add or rename it.")
-    return _MMLU_COLUMNS, table[start:]
+def _distinct_names(header: list[Any], columns: CheckedColumns) -> list[str]:
+    """A heading may be repeated only where `columns` picks that column by its position."""
+    positions = {column for listed in columns.values() for column in listed}
+    names, taken = [], set()
+    for index, heading in enumerate(header):
+        is_repeated = field_name(heading) in taken
+        if is_repeated and index not in positions:
+            raise ValueError(f"the header has {field_name(heading)!r} twice. Rename or remove one.")
+        names.append(str(heading) if heading and not is_repeated else unnamed(index))
+        if field_name(heading):
+            taken.add(field_name(heading))
+    return names
+
+
+def _find_header(
+    opening: list[tuple[str, list[Any]]], columns: CheckedColumns, notes: list[str]
+) -> tuple[list[Any], int]:
+    """The headings, and the index of the first row that holds a question."""
+    for index, (_, cells) in enumerate(opening):
+        if _is_header(cells, columns):
+            note_skipped_rows(opening[:index], notes)
+            return cells, index + 1
+    place, cells = likely_header(opening)
+    start = opening.index((place, cells))
+    for name in given_names(columns):
+        position_of(name, cells)  # raises for the one that is missing
+    if "text" in columns and "choices" in columns:
+        return _header_by_position(opening, columns, notes)
+    # MMLU has no header. Its first row must be a question, four choices and a letter.
+    has_sentences = any(" " in str(row[0]) for _, row in opening[start:])  # a column of ids has none
+    if _is_mmlu_row(cells) and not any(cells[6:]) and has_sentences:
+        return _MMLU_COLUMNS, start
+    raise ValueError(f"{place}: expected a header, such as {','.join(_MMLU_COLUMNS)}. {how_to_name(cells)}")
+
+
+def _header_by_position(
+    opening: list[tuple[str, list[Any]]], columns: CheckedColumns, notes: list[str]
+) -> tuple[list[Any], int]:
+    """Positions do not say whether the table's first row is a header or a question."""
+    start = next((index for index, (_, cells) in enumerate(opening) if count_filled(cells) > 1), 0)
+    place, cells = opening[start]
+    spelled = {
+        role: [field_name(cells[int(column)]) for column in listed if int(column) < len(cells)]
+        for role, listed in columns.items()
+    }
+    if (
+        any(name in TEXT for name in spelled["text"])
+        or any(name in ANSWER for name in spelled.get("answer", []))
+        or sum(bool(LIKE_CHOICE.search(name)) for name in spelled["choices"]) > 1
+    ):
+        return cells, start + 1
+    # A heading taken for an answer fits no choice and is refused, unless it is itself one of the choices.
+    if not any(spelled.get("answer", [])) or columns["answer"][0] in columns["choices"]:
+        notes.append(f"{place}: read as a question. If it is a header, give its names in columns=.")
+    return [""] * max(len(row) for _, row in opening), start

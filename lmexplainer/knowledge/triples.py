@@ -1,145 +1,109 @@
-"""Read a graph file into a table of head, relation, tail and weight, with concepts as plain words."""
+"""From rows of any origin to a table of head, relation, tail and weight, with concepts as plain words."""
 
-import csv
-import zlib
-from itertools import islice
-from pathlib import Path
+import math
+import re
+from collections.abc import Iterable, Iterator, Mapping, Set
+from functools import lru_cache
+from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet
 
-from ..data.delimited import delimiter_of
-from ..data.fields import field_name
-from ..storage import progress
-from .relations import GROUP_OF
+from ..data.columns import CheckedColumns
+from ..data.delimited import Row
+from ..data.questions import check_characters
+from ..data.records import Record, as_text
+from .conceptnet import with_conceptnet_spelling, without_addresses
+from .headers import IN_ORDER, ROLES, positions_under, positions_without_header
 
-COLUMNS = ["head", "relation", "tail", "weight"]
-# In order of preference: beside "subject", "source" is a provenance, and Gephi's "Type" only says "Directed".
-_HEADINGS = {
-    "head": "head subject headentity entity1 node1 h source start from",
-    "relation": "relation predicate relationship relationtype rel r edge edgetype label type",
-    "tail": "tail object tailentity entity2 node2 t target end to",
-    "weight": "weight",
-}
-_REMEDY = "Each row needs a head, a relation and a tail, and may have a weight; name them in a header row."
+SCHEMA = pa.schema([*((role, pa.string()) for role in ROLES[:3]), ("weight", pa.float64())])
+REMEDY = "Each row needs a head, a relation and a tail, and may have a weight."
+_BLOCK_ROWS = 500  # few, since Python's strings take many times the room of Arrow's
+_OPENING_RECORDS = 1000  # the keys of these are the columns
 
 
-def read_triples(path: Path) -> pa.Table:
-    """Read ConceptNet's official dump, delimited text (gzipped or not), or a run's Parquet copy."""
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise ValueError(f"{path} is a spreadsheet. Save the graph as CSV.")
+def finished(blocks: Iterable[pa.Table], most_triples: int, notes: list[str]) -> pa.Table:
+    """Join the blocks of any reader, and give up as soon as there are too many triples."""
+    kept, count = [SCHEMA.empty_table()], 0
+    for block in blocks:
+        count += len(block)
+        if count > most_triples:
+            raise ValueError(f"over {most_triples:,} triples. Keep the part that you need.")
+        kept.append(block)
+    triples = without_addresses(with_conceptnet_spelling(pa.concat_tables(kept).combine_chunks()), notes)
+    return triples.filter(pc.not_equal(triples["head"], triples["tail"]))
+
+
+def blocks_of(rows: Iterable[Row], positions: Mapping[str, int], width: int) -> Iterator[pa.Table]:
+    """`positions` says which of a row's cells has which role. A row may have `width` cells."""
+    triples = _checked(rows, positions, width)
+    while block := list(islice(triples, _BLOCK_ROWS)):
+        yield pa.table(list(zip(*block, strict=True)), schema=SCHEMA)
+
+
+def _checked(rows: Iterable[Row], positions: Mapping[str, int], width: int) -> Iterator[tuple[Any, ...]]:
+    padding = [""] * (width + 1)  # for a short row, and for the weight where no column has it
+    pick = itemgetter(*(positions.get(role, width) for role in ROLES))
+    for place, cells in rows:
+        if len(cells) > width and any(cells[width:]):
+            raise ValueError(f"{place}: too many cells. Quote any cell with a separator in it. {REMEDY}")
+        head, relation, tail, weight = pick(cells + padding)
+        if not (head and relation and tail):
+            raise ValueError(f"{place}: a cell is missing. {REMEDY}")
+        if "\n" in (names := head + relation + tail) and "\t" in names:
+            raise ValueError(f"{place}: a name seems to hold several rows. Remove the quote that opens it.")
+        if (number := _as_weight(weight)) is None:
+            raise ValueError(
+                f"{place}: the weight must be empty or a number such as 1.5, not {weight!r:.60}."
+            )
+        yield head, relation, tail, number
+
+
+@lru_cache(maxsize=1000)
+def _as_weight(text: str) -> float | None:
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):  # 1,500 could be 1.5 or 1500
+        return None
     try:
-        if path.suffix == ".parquet":
-            return pa.parquet.read_table(path, columns=COLUMNS)
-        with pa.input_stream(path) as stream:
-            opening = stream.read(1 << 16)
-        table = _read_dump(path) if opening.startswith(b"/a/[") else _read_delimited(path, opening)
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (OSError, EOFError, zlib.error, pa.ArrowInvalid, pd.errors.ParserError) as error:
-        raise ValueError(f"{path} is cut off or malformed: {str(error).strip()}. {_REMEDY}") from error
-    if pc.all(pc.starts_with(table["head"], "/c/")).as_py():
-        table = _from_conceptnet_uris(table)
-    return table
+        number = float(text.replace(",", ".") or 1)
+    except ValueError:
+        return None
+    return None if math.isnan(number) else number
 
 
-def _read_dump(path: Path) -> pa.Table:
-    """Stream the five-column dump, keeping only its English rows: about a tenth of them."""
-    kept = []
-    with pa.OSFile(str(path)) as file, progress(total=file.size(), desc=path.name, unit_scale=True) as bar:
-        blocks = pa.csv.open_csv(
-            pa.input_stream(file, compression="gzip" if path.suffix == ".gz" else None),
-            pa.csv.ReadOptions(column_names=["uri", "relation", "head", "tail", "json"], block_size=1 << 22),
-            pa.csv.ParseOptions(delimiter="\t", quote_char=False),
-            pa.csv.ConvertOptions(include_columns=["head", "relation", "tail", "json"], check_utf8=False),
-        )
-        for block in blocks:
-            block = block.filter(_both_english(block))
-            weight = pc.extract_regex(block["json"], r'"weight": ?(?P<weight>[-+.\deE]+)').flatten()[0]
-            kept.append(block.drop_columns("json").append_column("weight", weight.cast(pa.float64())))
-            bar.update(file.tell() - bar.n)
-    return pa.Table.from_batches(kept)
+def record_blocks(records: Iterable[Record], columns: CheckedColumns) -> Iterator[pa.Table]:
+    return blocks_of(_record_rows(records, columns), IN_ORDER, len(ROLES))
 
 
-def _both_english(rows: pa.Table | pa.RecordBatch) -> pa.Array:
-    return pc.and_(pc.starts_with(rows["head"], "/c/en/"), pc.starts_with(rows["tail"], "/c/en/"))
+def _record_rows(records: Iterable[Record], columns: CheckedColumns) -> Iterator[Row]:
+    """The four cells of each dict, tuple or list, as a text file would have them."""
+    records = iter(records)
+    opening = list(islice(records, _OPENING_RECORDS))
+    # Positions count in the order in which keys first appear, so they mean the same in every row.
+    headings = list({heading: None for _, row in opening if isinstance(row, Mapping) for heading in row})
+    keys = {role: headings[at] for role, at in positions_under(headings, columns).items()} if headings else {}
+    for place, record in chain(opening, records):
+        try:
+            if keys and isinstance(record, Mapping):
+                values = {role: record.get(key) for role, key in keys.items()}
+            else:
+                values = _by_position(record, columns)
+            cells = [as_text(values.get(role)).replace("\xa0", " ").strip() for role in ROLES]
+            check_characters("".join(cells))
+        except ValueError as error:
+            raise ValueError(f"{place}: {error}") from None
+        if any(cells) and cells[:3] != ROLES[:3]:  # an empty row and a header are left out, as in a file
+            yield place, cells
 
 
-def _from_conceptnet_uris(table: pa.Table) -> pa.Table:
-    """Keep English edges of the 17 groups. The term of /c/en/ice_cream/n/wn/food is "ice cream"."""
-    table = table.set_column(1, "relation", pc.replace_substring(table["relation"], "/r/", ""))
-    table = table.filter(pc.and_(_both_english(table), pc.is_in(table["relation"], pa.array(GROUP_OF))))
-    for end in ("head", "tail"):
-        term = pc.list_element(pc.split_pattern(table[end], "/", max_splits=4), 3)
-        table = table.set_column(COLUMNS.index(end), end, pc.replace_substring(term, "_", " "))
-    return table
-
-
-def _read_delimited(path: Path, opening: bytes) -> pa.Table:
-    lines = opening.decode("utf-8-sig", "ignore").splitlines()
-    filled = list(islice(((n, line) for n, line in enumerate(lines) if line.strip(" \t,;")), 50))
-    if not filled:
-        raise ValueError(f"{path} holds no triples. {_REMEDY}")
-    delimiter = delimiter_of([line for _, line in filled])
-    quoting: Any = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL  # ConceptNet has bare quotes
-    cells = {n: next(csv.reader([line], delimiter=delimiter, quoting=quoting)) for n, line in filled}
-    headers = {n: _column_names(row) for n, row in cells.items()}
-    header_line = next((n for n, names in headers.items() if set(COLUMNS[:3]) <= set(names)), None)
-    # "aspirin,type,drug" is a triple if later rows have that relation too.
-    if header_line is None and [n for n in headers if "relation" in headers[n]] == [filled[0][0]]:
-        raise ValueError(f"{path}, line {filled[0][0] + 1}: this header lacks a head or a tail. {_REMEDY}")
-    names = COLUMNS if header_line is None else headers[header_line]
-    width = max(len(names), *map(len, cells.values()))
-
-    rows = pd.read_csv(
-        path,
-        sep=delimiter,
-        quoting=quoting,
-        names=range(width),
-        dtype=str,
-        na_filter=False,  # "null" and "nan" are words
-        skip_blank_lines=False,  # so that the index counts lines
-        skipinitialspace=True,
-        encoding="utf-8-sig",
-    ).iloc[header_line or 0 :]
-    rows = rows.apply(lambda column: column.str.replace("\xa0", " ").str.strip())
-    if quoting == csv.QUOTE_NONE:
-        rows = rows.apply(_unquoted)
-    if header_line is not None:
-        rows = rows[rows.ne(rows.iloc[0]).any(axis=1)]  # joined files repeat their header
-    rows = rows[rows.ne("").any(axis=1)]
-    _refuse(path, rows.iloc[:, len(names) :].ne("").any(axis=1), f"too many cells. {_REMEDY}")
-    frame = pd.DataFrame({name: rows[names.index(name)] if name in names else "" for name in COLUMNS})
-    _refuse(path, frame[COLUMNS[:3]].eq("").any(axis=1), f"a cell is missing. {_REMEDY}")
-    if header_line is None and frame["relation"].nunique() > frame[["head", "tail"]].nunique().min():
+def _by_position(triple: Any, columns: CheckedColumns) -> dict[str, Any]:
+    is_sequence = isinstance(triple, Iterable) and not isinstance(triple, str | bytes | Mapping | Set)
+    items = list(triple) if is_sequence else []
+    if len(items) < 3 or (len(items) > 4 and not columns):
         raise ValueError(
-            f"{path} has no header, and its second column does not look like relations. {_REMEDY}"
+            f'{triple!r:.60} is no triple. Give a list like [("bee", "CapableOf", "fly")]; '
+            "a fourth item is the weight."
         )
-    frame["weight"] = pd.to_numeric(frame["weight"].replace("", "1"), errors="coerce").astype(float)
-    _refuse(path, frame["weight"].isna(), "the weight must be empty or a number such as 1.5.")
-    schema = pa.schema([*((name, pa.string()) for name in COLUMNS[:3]), ("weight", pa.float64())])
-    return pa.Table.from_pandas(frame, schema, preserve_index=False)
-
-
-def _column_names(row: list[str]) -> list[str]:
-    """Each cell's role, if the row is a header; "" for a cell that has none."""
-    cells, names = [field_name(cell) for cell in row], [""] * len(row)
-    for role, headings in _HEADINGS.items():
-        if heading := next((one for one in headings.split() if one in cells), None):
-            names[cells.index(heading)] = role
-    return names
-
-
-def _unquoted(column: pd.Series) -> pd.Series:
-    """R and pandas quote cells between tabs too. A quote that encloses no whole cell is an ordinary one."""
-    is_quoted = column.str.fullmatch(r'"(?:[^"]|"")*"')
-    return column.mask(is_quoted, column[is_quoted].str[1:-1].str.replace('""', '"'))
-
-
-def _refuse(path: Path, is_bad: pd.Series, problem: str) -> None:
-    if is_bad.any():
-        raise ValueError(f"{path}, line {is_bad.idxmax() + 1}: {problem}")
+    positions = positions_without_header(items, columns)
+    return {role: items[position] for role, position in positions.items() if position < len(items)}
