@@ -78,6 +78,12 @@ def test_qagnns_relations_get_conceptnets_spelling_and_a_users_own_stay(tmp_path
     assert KnowledgeGraph.load([("fire", "causes", "smoke")]).relations == ["causes"]
 
 
+def test_one_relation_in_two_spellings_is_named(tmp_path):
+    assert load(tmp_path, "h,r,t\na,évite,b\nc,e\u0301vite,d\n").relations == ["évite"]
+    with pytest.warns(UserWarning, match=r"'treats' and 'Treats\.' count as two relations"):
+        load(tmp_path, "h,r,t\na,treats,b\nc,Treats.,d\n")
+
+
 def test_primekg_reads_with_columns(tmp_path):
     primekg = "relation,x_id,x_name,y_id,y_name\ntreats,1,aspirin,2,pain\ntreats,3,iron,4,anaemia\n"
     with pytest.raises(ValueError, match=r"line 1: .*2: 'x_name'.*columns=\{\"head\""):
@@ -181,7 +187,9 @@ def test_a_limit_stops_the_reading_before_the_end(tmp_path, monkeypatch, limit, 
         load(tmp_path, contents, "graph.csv.gz")
 
 
-def test_endless_triples_meet_the_limit(monkeypatch):
+def test_endless_triples_and_parquet_meet_the_limit(tmp_path, monkeypatch):
+    FRAME.loc[[0] * 1001].to_parquet(path := tmp_path / "graph.parquet")
     monkeypatch.setattr(sources, "MAX_TRIPLES", 1000)
-    with pytest.raises(ValueError, match="over 1,000 triples"):
-        KnowledgeGraph.load(repeat(("a", "b", "c")))
+    for source in (repeat(("a", "b", "c")), path):
+        with pytest.raises(ValueError, match="over 1,000 triples"):
+            KnowledgeGraph.load(source)

@@ -219,6 +219,13 @@ def test_a_quote_between_tabs_may_be_an_ordinary_character(save):
     ]
 
 
+def test_text_that_looks_the_same_is_the_same(save, tmp_path):
+    rows = [["question", "A", "B", "answer"], ["Which\xa0one?", "cafe\u0301", "bar", "café"]]
+    tables = [save_table(tmp_path / name, rows) for name in ("q.csv", "q.xlsx")]
+    for path in [*tables, save([dict(zip(*rows, strict=True))])]:
+        assert read_questions(path) == [Question("1", "Which one?", ["café", "bar"], 0)]
+
+
 def test_a_json_list_may_follow_an_empty_line(save):
     assert read_questions(save("\n" + json.dumps([{**ROW, "answer": 0}], indent=1), "q.json")) == [CUTS]
 
@@ -300,6 +307,7 @@ def test_generators_questions_and_the_home_folder_are_accepted(save, tmp_path, m
     [
         (None, {}, "expected a path"),
         (ROW, {}, "a list of dicts"),
+        ([{**ROW, "context": "A passage.", "question": ""}], {}, "needs some text"),
         ([CUTS, ROW], {}, "row 1: It must be like"),
         ([CUTS], {"columns": {"text": "question"}}, "Questions already"),
         (pd.DataFrame([["a", "b"]], columns=["A", "A"]), {}, "'A' twice"),

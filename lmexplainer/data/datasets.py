@@ -34,12 +34,13 @@ def load_dataset(
     options = {"columns": columns, "encoding": encoding, "answers": answers}
     if not isinstance(name, str | PathLike):
         raise ValueError(f"A dataset is 'sample', 'csqa', 'obqa' or a path, not {name!r:.60}.")
-    named = {"sample": partial(_own, SAMPLE_DIR), "csqa": _commonsense_qa, "obqa": _open_book_qa}
-    if name not in named:
+    if name not in ("sample", "csqa", "obqa"):
         return _own(Path(name).expanduser(), **options)
     if given := [option for option, value in options.items() if value]:
         raise ValueError(f"{given[0]}= is for your own files, and {name!r} needs none. Leave it out.")
-    return named[str(name)]()
+    if name == "sample":
+        return _own(SAMPLE_DIR)
+    return _commonsense_qa() if name == "csqa" else _open_book_qa()
 
 
 def _own(path: Path, **options: Any) -> dict[str, list[Question]]:

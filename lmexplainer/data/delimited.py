@@ -2,11 +2,13 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice, tee
 
 OPENING_ROWS = 50  # a header is looked for among these
 _SEPARATORS = "\t;,"
+_BYTE_ORDER_MARK = "\ufeff"  # joined files have one each
 _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 Row = tuple[str, list[str]]  # a place, such as "line 3", and the cells there
@@ -14,17 +16,18 @@ Row = tuple[str, list[str]]  # a place, such as "line 3", and the cells there
 
 def delimited_rows(lines: Iterable[str], is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
     """The rows that hold anything, cut at tabs, semicolons or commas."""
-    # Joined files have a byte-order mark each, and text from the web has no-break spaces.
-    lines = (line.lstrip("\ufeff").replace("\xa0", " ") for line in lines)
     lines, ahead = tee(lines)
-    separator = _separator(list(islice((line for line in ahead if line.strip()), OPENING_ROWS)), is_header)
-    del ahead  # or `tee` would keep every line for it
+    opening = islice((line.lstrip(_BYTE_ORDER_MARK) for line in ahead if line.strip()), OPENING_ROWS)
+    separator = _separator(list(opening), is_header)
+    del ahead, opening  # or `tee` would keep every line for them
     number = 1
-    while (line := next(lines, None)) is not None:
-        if '"' in line:
-            cells, lines, further_lines = _quoted_row(line, lines, separator, number)
+    while line := next(lines, ""):
+        further_lines = 0
+        if line.isascii() and '"' not in line:  # nearly every line of a large graph
+            cells = line.split(separator)
         else:
-            cells, further_lines = line.split(separator), 0
+            cells, lines, further_lines = _quoted_row(line.lstrip(_BYTE_ORDER_MARK), lines, separator, number)
+            cells = list(map(plain_text, cells))
         cells = list(map(str.strip, cells))
         if any(cells):
             yield f"line {number}", cells
@@ -64,11 +67,16 @@ def _quoted_row(
     return [cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell for cell in cells], lines, 0
 
 
-def plain_newlines(text: str) -> str:
+def plain_text(text: str) -> str:
+    """One spelling for what looks the same: line ends, no-break spaces, and accents as macOS stores them."""
+    return unicodedata.normalize("NFC", _plain_newlines(text).replace("\xa0", " "))
+
+
+def _plain_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def inert(cell: str) -> str:
     """Text that stays one cell of a CSV file, and that a spreadsheet does not run as a formula."""
-    cell = plain_newlines(cell)  # writers may leave a lone "\r" unquoted, and readers end the row there
+    cell = _plain_newlines(cell)  # writers may leave a lone "\r" unquoted, and readers end the row there
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

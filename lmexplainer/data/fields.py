@@ -96,7 +96,9 @@ def _usual_headings(row: Mapping[Any, Any], named: Headings) -> Headings:
     passages = [heading for heading in _called(row, PASSAGE) if isinstance(row[heading], str)]
     return {
         "id": _called(row, ID)[:1],
-        "text": passages + text if text else [],
+        "text": passages + text
+        if text and _is_filled(row[text[0]])
+        else text,  # a passage alone asks nothing
         "choices": named.get("choices") or _usual_choices(row),
         "answer": _called(row, ANSWER),
     }

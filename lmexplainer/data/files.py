@@ -111,8 +111,12 @@ def _encoding_of(path: Path, notes: list[str]) -> str:
     # Its ranking, `best()`, takes some short UTF-8 files for Windows-1252, so ask only which encodings fit.
     fitting = charset_normalizer.from_bytes(sample[:end], cp_isolation=_ENCODINGS, threshold=float("inf"))
     match = min(fitting, key=lambda one: _ENCODINGS.index(one.encoding), default=None)
-    if match is None or "\0" in str(match):
+    if match is None:
         raise ValueError(f"not UTF-8, UTF-16 or Windows-1252 text. {_ENCODING_REMEDY}")
+    if "\0" in str(match):
+        raise ValueError(
+            'it holds NUL characters. Remove them and save it as UTF-8, or try encoding="utf-16-le".'
+        )
     if match.encoding == "cp1252":  # other old encodings use the same bytes for other letters
         words = [word[:30] for word in re.split(r"[ \t\r\n,;]", str(match)) if not word.isascii()]
         notes.append(

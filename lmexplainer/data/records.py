@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet
 
-from .delimited import plain_newlines
+from .delimited import plain_text
 
 Record = tuple[str, Any]  # a place, such as "line 3", and what is there
 JSON_KINDS = (".jsonl", ".ndjson", ".json")
@@ -70,9 +71,15 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def parquet_rows(path: Path) -> Iterator[Record]:
+    with opening_parquet(path) as file:
+        yield from numbered(row for batch in file.iter_batches(1000) for row in batch.to_pylist())
+
+
+@contextmanager
+def opening_parquet(path: Path) -> Iterator[Any]:
     try:
         with pa.parquet.ParquetFile(path) as file:
-            yield from numbered(row for batch in file.iter_batches(1000) for row in batch.to_pylist())
+            yield file
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"not a whole Parquet file ({error}). Export it again.") from error
 
@@ -89,7 +96,7 @@ def frame_rows(frame: pd.DataFrame) -> Iterator[Record]:
 def as_text(value: Any) -> str:
     """One value as a cell of a text file would have it. A gap is empty."""
     if isinstance(value, str):
-        return plain_newlines(value)
+        return plain_text(value)
     if isinstance(value, LostCell):
         raise ValueError(value.problem)
     if isinstance(value, bytes) or not pd.api.types.is_scalar(value):

@@ -13,7 +13,7 @@ from openpyxl import load_workbook
 from openpyxl.utils.escape import unescape
 
 from . import files
-from .delimited import OPENING_ROWS, plain_newlines
+from .delimited import OPENING_ROWS, plain_text
 from .records import LostCell
 
 
@@ -70,4 +70,4 @@ def _text(cell: Any, typed: Any) -> str | LostCell:
             "Format the cell as text and type it again."
         )
     text = "" if cell.value is None else unescape(str(cell.value))  # a carriage return is stored as _x000D_
-    return plain_newlines(text).replace("\xa0", " ").strip()
+    return plain_text(text).strip()

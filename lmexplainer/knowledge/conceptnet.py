@@ -12,7 +12,7 @@ from ..data.files import open_bytes
 from ..storage import progress
 from .relations import GROUP_OF
 
-_ADDRESS = r"^/c/[a-z-]+/[^/]"
+_ADDRESS = r"^/c/[^/]+/[^/]"
 _JOINED_ADDRESSES = r"\+/c/[a-z]+/|^/c/[a-z]+/.*\+[a-z]+:"  # CSKG's, but not /c/en/c++
 # ConceptNet's relations outside the 17 groups, which a user expects to lose.
 _LEFT_OUT = re.compile(

@@ -9,7 +9,6 @@ from typing import TextIO
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet
 
 from ..data import files
 from ..data.columns import CheckedColumns, count_filled, given_names, likely_header, note_skipped_rows
@@ -17,20 +16,11 @@ from ..data.delimited import OPENING_ROWS, Row, delimited_rows
 from ..data.records import JSON_KINDS, json_rows, parquet_rows
 from .conceptnet import dump_blocks, is_dump
 from .headers import ROLES, how_to_name, is_header, positions_under, positions_without_header, usual_positions
-from .triples import REMEDY, SCHEMA, blocks_of, record_blocks
+from .triples import REMEDY, blocks_of, record_blocks
 
 _RDF_KINDS = (".nt", ".nq", ".ttl", ".n3", ".trig", ".rdf", ".owl", ".jsonld")
 _RDF_LINE = re.compile(r"@prefix |<\S+> <\S+> .* \.\s*$")
 _LONGEST_LINE = 1_000_000
-
-
-def is_saved_graph(path: Path) -> bool:
-    """Whether `KnowledgeGraph.save` wrote it. Its names are final: cleaning could change its hash."""
-    try:
-        schema = pa.parquet.read_schema(path)
-    except (OSError, pa.ArrowException):
-        return False
-    return not schema.metadata and schema.equals(SCHEMA.set(3, pa.field("weight", pa.float32())))
 
 
 def file_blocks(

@@ -10,23 +10,23 @@ from typing import Any
 
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet
 
 from ..data import downloads
 from ..data.columns import CheckedColumns, Columns, checked_columns
 from ..data.datasets import SAMPLE_DIR
 from ..data.files import check_encoding, existing_file, kind_of, naming, refuse_if_larger
-from ..data.records import frame_rows, numbered
+from ..data.records import frame_rows, numbered, opening_parquet
 from ..storage import cached_stage, file_sha256, reading_cache
 from .conceptnet import is_dump
-from .graph_files import file_blocks, is_saved_graph
+from .graph_files import file_blocks
 from .headers import ROLES
 from .store import write_store
-from .triples import REMEDY, finished, record_blocks
+from .triples import REMEDY, SCHEMA, finished, record_blocks
 
 READER_VERSION = 2  # raise it whenever the same file comes to be read as another graph
 MAX_FILE_BYTES = 2 * 10**9  # four times ConceptNet's whole dump
 MAX_TRIPLES = 50_000_000
+_SAVED_SCHEMA = SCHEMA.set(3, pa.field("weight", pa.float32()))
 _GIVEN = "The given triples"
 
 
@@ -53,9 +53,8 @@ def compile_source(
     if source in ("conceptnet", "sample") and (named or encoding):
         raise ValueError(f"columns= and encoding= are for your own files. Leave them out for {source!r}.")
     if source == "conceptnet":
-        dump = downloads.CONCEPTNET
-        folder = _compiled("conceptnet", dump.sha256, lambda notes: _read(dump.fetch(), {}, None, notes))
-        return folder, "conceptnet"
+        dump = downloads.CONCEPTNET  # a user cannot mend it, so no notes are kept
+        return _compiled(source, dump.sha256, lambda _: _read(dump.fetch(), {}, None, notes=[])), "conceptnet"
 
     path = SAMPLE_DIR / "triples.tsv" if source == "sample" else source
     file = existing_file(path, "Give 'conceptnet', 'sample' or a file of triples.")
@@ -102,10 +101,12 @@ def _checksum(triples: pa.Table) -> str:
 def _read(path: Path, columns: CheckedColumns, encoding: str | None, notes: list[str]) -> pa.Table:
     with naming(str(path)):
         if kind_of(path) == ".parquet":
-            if not columns and is_saved_graph(path):
-                if pa.parquet.read_metadata(path).num_rows > MAX_TRIPLES:
+            with opening_parquet(path) as file:
+                if file.metadata.num_rows > MAX_TRIPLES:
                     raise ValueError(f"over {MAX_TRIPLES:,} triples. Keep the part that you need.")
-                return pa.parquet.read_table(path)
+                # Names that `KnowledgeGraph.save` wrote are final: cleaning them could change the hash.
+                if not columns and file.schema_arrow.equals(_SAVED_SCHEMA) and not file.schema_arrow.metadata:
+                    return file.read()
         elif columns or not is_dump(path):  # the dump unpacks to 10 GB, of which little is kept
             # Counting lines takes a second, where reading them would take minutes. One more is the header.
             refuse_if_larger(path, MAX_FILE_BYTES, most_lines=MAX_TRIPLES + 1)

@@ -17,6 +17,7 @@ from ..data.questions import check_characters
 from ..data.records import Record, as_text
 from .conceptnet import with_conceptnet_spelling, without_addresses
 from .headers import IN_ORDER, ROLES, positions_under, positions_without_header
+from .words import name_key
 
 SCHEMA = pa.schema([*((role, pa.string()) for role in ROLES[:3]), ("weight", pa.float64())])
 REMEDY = "Each row needs a head, a relation and a tail, and may have a weight."
@@ -33,7 +34,19 @@ def finished(blocks: Iterable[pa.Table], most_triples: int, notes: list[str]) ->
             raise ValueError(f"over {most_triples:,} triples. Keep the part that you need.")
         kept.append(block)
     triples = without_addresses(with_conceptnet_spelling(pa.concat_tables(kept).combine_chunks()), notes)
+    _note_alike_relations(pc.unique(triples["relation"]).to_pylist(), notes)
     return triples.filter(pc.not_equal(triples["head"], triples["tail"]))
+
+
+def _note_alike_relations(relations: list[str], notes: list[str]) -> None:
+    """Concepts are matched to text whatever their case, but each spelling of a relation is learnt apart."""
+    first_with_key: dict[str, str] = {}
+    for relation in relations:
+        if (first := first_with_key.setdefault(name_key(relation) or relation, relation)) != relation:
+            notes.append(
+                f"{first!r} and {relation!r} count as two relations. If they are one, spell it one way."
+            )
+            return
 
 
 def blocks_of(rows: Iterable[Row], positions: Mapping[str, int], width: int) -> Iterator[pa.Table]:
@@ -63,7 +76,7 @@ def _checked(rows: Iterable[Row], positions: Mapping[str, int], width: int) -> I
 
 @lru_cache(maxsize=1000)
 def _as_weight(text: str) -> float | None:
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):  # 1,500 could be 1.5 or 1500
+    if "," in text and re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", text):  # 1,500 could be 1.5 or 1500
         return None
     try:
         number = float(text.replace(",", ".") or 1)
@@ -89,7 +102,7 @@ def _record_rows(records: Iterable[Record], columns: CheckedColumns) -> Iterator
                 values = {role: record.get(key) for role, key in keys.items()}
             else:
                 values = _by_position(record, columns)
-            cells = [as_text(values.get(role)).replace("\xa0", " ").strip() for role in ROLES]
+            cells = [as_text(values.get(role)).strip() for role in ROLES]
             check_characters("".join(cells))
         except ValueError as error:
             raise ValueError(f"{place}: {error}") from None
