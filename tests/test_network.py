@@ -9,7 +9,7 @@ from lmexplainer import Config, Question
 from lmexplainer.model.encoder import TextEncoder
 from lmexplainer.model.text_batch import TextFormat, Tokens, collate_text
 from lmexplainer.pretrained import load_tokenizer, load_transformer
-from lmexplainer.training.optimizer import RAdam
+from lmexplainer.training.optimizer import Optimizer
 
 KINDS = ["roberta", "bert", "gpt2"]
 LAYOUTS = [("per_choice", False), ("one_pass", False), ("one_pass", True)]
@@ -93,7 +93,7 @@ def test_the_text_loss_teaches_the_language_model_and_not_the_graph(build):
     assert loss == plain_loss
 
 
-def test_radam_equals_torchs(build):
+def test_the_encoder_and_the_rest_each_get_their_own_rate(build):
     ours, batch = build(beta2=0.9, weight_decay=0.1)
     config, questions, theirs = ours.config, batch(QUESTIONS), copy.deepcopy(ours)
     weights = theirs.trained_weights()
@@ -105,7 +105,7 @@ def test_radam_equals_torchs(build):
         for is_encoder, rate in ((True, config.encoder_lr), (False, config.graph_lr))
     ]
     reference = torch.optim.RAdam(groups, betas=(0.9, 0.9), weight_decay=0.1, decoupled_weight_decay=True)
-    optimizer = RAdam(ours, config)
+    optimizer = Optimizer(ours, config)
     for _ in range(12):  # the rectified update starts at the sixth
         ours.zero_grad()
         ours.loss(questions)[0].backward()

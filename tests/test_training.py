@@ -8,6 +8,7 @@ import sys
 import time
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from lmexplainer.inputs import InputBuilder
 from lmexplainer.training import hardware
 from lmexplainer.training.batching import epoch_plan
 from lmexplainer.training.hardware import Hardware
+from lmexplainer.training.optimizer import group_of
 from lmexplainer.training.trainer import Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore:This run ended at chance")
@@ -171,7 +173,8 @@ def test_the_best_epoch_is_kept_and_patience_stops_the_run(start, tmp_path, monk
 def test_the_encoder_rests_during_frozen_epochs(start, tmp_path):
     trainer, examples = start(epochs=3, frozen_epochs=2)
     trainer.fit(examples, examples, tmp_path)
-    assert trainer.optimizer.steps == {"encoder": 1, "graph": 3}
+    steps = {(group_of(name), count) for name, count in trainer.optimizer.steps.items()}
+    assert steps == {("encoder", 1), ("graph", 3)}
 
 
 def test_nan_stops_training_before_it_is_saved(start, tmp_path):
@@ -267,10 +270,7 @@ def test_a_script_without_a_main_guard_ends_although_workers_load_its_batches(co
     assert len(list(tmp_path.rglob("run.json"))) == 1
 
 
-def test_only_training_tunes_the_allocator(demo_run, start, monkeypatch):
-    calls = []
-    monkeypatch.setattr(hardware.platform, "libc_ver", lambda: calls.append(1) or ("another", ""))
-    lx.Explainer.load(demo_run.path).predict("What barks?", ["dog", "cat"])
-    assert not calls
-    start()
-    assert calls
+def test_the_package_leaves_the_allocator_alone():
+    assert [
+        path for path in Path(lx.__file__).parent.rglob("*.py") if "mallopt" in path.read_text("utf-8")
+    ] == []

@@ -11,9 +11,9 @@ from torch import Tensor
 
 from ..model.network import Network
 from ..storage import replacing
-from .optimizer import RAdam
+from .optimizer import Optimizer, group_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass
@@ -54,18 +54,21 @@ def copy_with_encoder_in_bf16(source: Path, target: Path) -> None:
     )
 
 
-def save_checkpoint(network: Network, optimizer: RAdam, progress: Progress, path: Path) -> None:
+def save_checkpoint(network: Network, optimizer: Optimizer, progress: Progress, path: Path) -> None:
     notes = {"progress": asdict(progress), "optimizer_steps": optimizer.steps}
     _save({**network.trained_weights(), **optimizer.moments()}, path, notes)
 
 
-def load_checkpoint(network: Network, optimizer: RAdam, path: Path) -> Progress:
+def load_checkpoint(network: Network, optimizer: Optimizer, path: Path) -> Progress:
     try:
         tensors, notes = _load(path)
         for name, moment in optimizer.moments().items():
             moment.copy_(tensors.pop(name))
         network.load_trained_weights(tensors)
-        optimizer.steps = notes["optimizer_steps"]
+        steps = notes["optimizer_steps"]
+        if notes["format_version"] == 1:  # it counted steps for each group, and not for each weight
+            steps = {name: steps[group_of(name)] for name in optimizer.weights}
+        optimizer.steps = steps
         return Progress(**notes["progress"])
     except (SafetensorError, KeyError, ValueError) as error:
         raise ValueError(f"Cannot read {path}: {error}. Delete it to train from the start.") from error

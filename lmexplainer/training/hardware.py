@@ -1,6 +1,5 @@
 """Choose the device and the precision from what the machine really has."""
 
-import ctypes
 import os
 import platform
 import warnings
@@ -65,14 +64,6 @@ def has_native_bf16(device: str) -> bool:
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-def reuse_freed_memory() -> None:
-    """Stop glibc from returning each large tensor to the system, only to fault its pages in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
-        ctypes.CDLL(None).mallopt(mmap_threshold, 2**30)
-        ctypes.CDLL(None).mallopt(trim_threshold, 2**31 - 1)
 
 
 def _cpu_capabilities() -> dict[str, Any]:

@@ -23,7 +23,8 @@ FORMAT_VERSION = 1
 # Raised only for a change that no setting can express. It is part of every run's name.
 METHOD_VERSION = 1
 RECORD, PREDICTIONS, WEIGHTS, GRAPH = "run.json", "predictions.csv", "weights.safetensors", "graph.parquet"
-FAITHFULNESS, EXPLANATIONS = "faithfulness.json", "explanations"  # added by the notebooks that explain a run
+# Added by the notebooks that explain a run.
+FAITHFULNESS, EXPLANATIONS, CASES = "faithfulness.json", "explanations", "cases.json"
 
 
 class GraphSummary(TypedDict):

@@ -18,8 +18,8 @@ from ..model.network import Network
 from ..storage import progress as progress_bar
 from . import checkpoint
 from .batching import by_length, chunks, epoch_plan, load_steps
-from .hardware import Hardware, launched_processes, reuse_freed_memory
-from .optimizer import RAdam, rate_factor
+from .hardware import Hardware, launched_processes
+from .optimizer import Optimizer, rate_factor
 
 _MAX_GRADIENT_NORM = 1.0
 _STEPS_BETWEEN_GPU_CHECKS = 25  # reading a loss makes the host wait for the device
@@ -41,13 +41,11 @@ class Trainer:
         self.processes = launched_processes()
         device = self.processes.device.type if config.device == "auto" and self._world > 1 else config.device
         self.hardware = Hardware.choose(device, config.precision)
-        if self.hardware.device.type == "cpu":
-            reuse_freed_memory()
         self.network, self.collator, self.config = self.hardware.place(network), collator, config
         self._loss: nn.Module = _Loss(self.network)
         if self._world > 1:  # a frozen encoder, or a reader's unused layer, gets no gradient
             self._loss = DistributedDataParallel(self._loss, find_unused_parameters=True)
-        self.optimizer = RAdam(self.network, config)
+        self.optimizer = Optimizer(self.network, config)
         self.progress = checkpoint.Progress()
 
     def fit(self, train: Sequence[Example], dev: Sequence[Example], folder: Path) -> Path:
