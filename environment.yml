@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - accelerate>=1.10,<2
+  - charset-normalizer>=3.4,<4
   - filelock>=3.15
   - huggingface_hub>=1,<3
   - ipykernel>=6.29

@@ -9,7 +9,7 @@ import torch
 from lmexplainer import KnowledgeGraph
 from lmexplainer.training.hardware import Hardware
 
-from . import bundled, dump, encoder, gat, large, plumbing, preparation, retrieval
+from . import bundled, dump, encoder, gat, large, narration, plumbing, preparation, retrieval, stand_in
 from .measuring import in_new_process
 
 QUICK = {
@@ -17,6 +17,7 @@ QUICK = {
     "gat": gat.run,
     "encoder": encoder.run,
     "explanation": large.explanation,
+    "editing": large.editing,
 }
 SLOW = {
     "preparation": preparation.run,
@@ -26,6 +27,8 @@ SLOW = {
     "epoch": large.epoch,
     "bundled": bundled.run,
     "plumbing": plumbing.run,
+    "narration": narration.run,
+    "stand_in": stand_in.run,
 }
 
 

@@ -8,10 +8,10 @@ import lmexplainer as lx
 from lmexplainer.bundled import BUNDLED
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.explain.answerer import Answerer
-from lmexplainer.report.published import RESULTS, runs_in
 from lmexplainer.training.record import PREDICTIONS, Run
 
 from .measuring import Figures
+from .workload import bundled_run
 
 
 def run(kg: str) -> Figures:
@@ -23,7 +23,7 @@ def run(kg: str) -> Figures:
     found = np.array([softmax(case.logits) for case in cases])
     sample_answers = [with_sample.answer(q, case.text).answer for q, case in zip(dev, cases, strict=True)]
 
-    (published,) = [run for run in runs_in(RESULTS) if run.record.items() <= bundled.record.items()]
+    published = bundled_run()
     stored = (
         pd.read_csv(published.path / PREDICTIONS).query("split == 'dev'").filter(regex=r"^p\d").to_numpy()
     )

@@ -1,7 +1,6 @@
 """RoBERTa-large LMExplainer in the `cpu` profile: an epoch of training, and one explanation."""
 
 import statistics
-from collections import defaultdict
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,13 +9,11 @@ import lmexplainer as lx
 from lmexplainer.config import ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.inputs import InputBuilder
-from lmexplainer.training import record
 from lmexplainer.training.batching import chunks, epoch_plan
-from lmexplainer.training.checkpoint import save_weights
 from lmexplainer.training.trainer import Trainer
 
 from .encoder import typical_batches
-from .measuring import Figures, empty_cache, seconds
+from .measuring import Figures, race, seconds
 from .workload import some_questions
 
 
@@ -50,18 +47,27 @@ def epoch_sample(kg: str, steps: int = 10) -> Figures:
 
 
 def explanation(kg: str) -> Figures:
-    """With untrained weights, which cost the same. Occlusion runs only where the graph changes nothing."""
-    builder, trainer = _start(kg)
-    with empty_cache() as name:  # no concept has its vector yet, as on a user's first day
-        save_weights(trainer.network, Path(name, record.WEIGHTS))
-        record.write_record(Path(name), builder.config, {"relations": builder.relations})
-        del trainer
-        explainer = lx.Explainer.load(name, kg=kg, device="cpu")
-        times = defaultdict(list)
-        for question in some_questions(15):
-            explain = partial(explainer.explain, question.text, question.choices)
-            times["new_concepts"].append(seconds(explain))
-            times["without_occlusion" if explain().graph_changed_answer else "with_occlusion"].append(
-                seconds(explain)
-            )
-    return {case: {"questions": len(t), "median_seconds": statistics.median(t)} for case, t in times.items()}
+    """The bundled model's median seconds, with its concepts encoded."""
+    explainer, questions = lx.Explainer.load(kg=kg, device="cpu"), some_questions(12)
+
+    def timed(text: str, choices: list[str], rounds: int = 1) -> dict[str, float]:
+        explainer.predict(text, choices)
+        calls = {name: partial(getattr(explainer, name), text, choices) for name in ("predict", "explain")}
+        return race(calls, rounds)
+
+    usual = [timed(question.text, question.choices) for question in questions]
+    figures: Figures = {
+        name: statistics.median(one[name] for one in usual) for name in ("predict", "explain")
+    }
+    figures |= {"mean_explain": statistics.mean(one["explain"] for one in usual), "questions": len(usual)}
+    passage = " ".join(question.text for question in some_questions(40))
+    for length in (500, 1000):
+        figures[f"{length}_characters"] = timed(passage[-length:], questions[0].choices)
+    return figures
+
+
+def editing(kg: str) -> Figures:
+    """Median seconds of `with_facts`, to add a fact with a new concept and remove another."""
+    explainer = lx.Explainer.load(kg=kg, device="cpu")
+    edit = {"add": [("zofubak", "AtLocation", "kitchen")], "remove": [("toilet", "AtLocation", "apartment")]}
+    return race({"seconds": lambda: explainer.with_facts(**edit)}, rounds=5)

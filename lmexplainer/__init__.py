@@ -4,6 +4,7 @@ The names in `__all__` are the public interface. They load on first use, so that
 package is quick and training needs none of the libraries that prepare data.
 """
 
+import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,10 @@ if TYPE_CHECKING:
     from .narrate.explanation import Explanation
     from .pipeline import train
     from .registry import register_reader
+    from .scores import compare
+
+# Our libraries import tqdm.auto, which in a notebook asks for widgets that we do not use.
+warnings.filterwarnings("ignore", "IProgress not found")
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,6 +37,7 @@ __all__ = [
     "Question",
     "Reading",
     "Supports",
+    "compare",
     "read_questions",
     "register_reader",
     "train",
@@ -48,6 +54,7 @@ _HOMES = {
     "Question": "data.questions",
     "Reading": "model.reader",
     "Supports": "model.reader",
+    "compare": "scores",
     "register_reader": "registry",
     "read_questions": "data.reader",
     "train": "pipeline",

@@ -1,18 +1,27 @@
 """Every setting of a run, and the three profiles. docs/configuration.md describes each setting."""
 
+import json
 import math
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from .registry import MODELS
 
 # A change to retrieval, the input format or the network is a new setting, and the old behaviour stays.
 # These are the settings added since the first release, each with the value that gives the old behaviour.
 # A record that lacks one takes this value, and at this value a setting is no part of a run's name.
-ADDED_SETTINGS: dict[str, Any] = {"pair_encoding": False, "edge_counts": True}
+ADDED_SETTINGS: dict[str, Any] = {
+    "pair_encoding": False,
+    "edge_counts": True,
+    "columns": "",
+    "answers": "",
+    "answers_file": "",
+    "kg_columns": "",
+    "file_encoding": "",
+}
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_DEEP = "sentence-transformers/all-MiniLM-L12-v2"
@@ -20,8 +29,19 @@ ROBERTA_BASE = "FacebookAI/roberta-base"
 ROBERTA_LARGE = "FacebookAI/roberta-large"
 BENCHMARKS = ("csqa", "obqa")
 _DATASETS = ("sample", *BENCHMARKS)
-# These do not change which run it is. The graph counts by its contents, not by its name.
-_INCIDENTAL = ("kg", "micro_batch_size", "device", "precision", "checkpoint_seconds", "output_dir")
+# These do not change which run it is. Questions and graphs count by their contents, however they were read.
+_INCIDENTAL = (
+    *("kg", "columns", "answers", "answers_file", "kg_columns", "file_encoding"),
+    *("micro_batch_size", "device", "precision", "checkpoint_seconds", "output_dir"),
+)
+
+
+@runtime_checkable
+class LoadedGraph(Protocol):
+    """A `KnowledgeGraph`, which this module comes too early to import."""
+
+    name: str
+    hash: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +50,7 @@ class Config:
 
     profile: str = "cpu"
     dataset: str = "csqa"  # or the path of a file or folder of questions
-    kg: str = "conceptnet"
+    kg: str | LoadedGraph = "conceptnet"
     model: str = "lmexplainer"
     seed: int = 0
 
@@ -70,6 +90,13 @@ class Config:
     beta2: float = 0.98  # RAdam holds its rate back for about 2 / (1 - beta2) steps
     weight_decay: float = 0.01
     schedule: str = "linear"
+
+    # How to read your own files, as in `read_questions` and `KnowledgeGraph.load`
+    columns: str = ""  # given as a dict, and kept as JSON text
+    answers: str = ""
+    answers_file: str = ""
+    kg_columns: str = ""  # likewise
+    file_encoding: str = ""
 
     # Where and how it runs. These do not change which run it is.
     micro_batch_size: int = 16
@@ -132,8 +159,10 @@ class Config:
         """For records, which get shared: files are named without the folders of this machine."""
         # The "./" keeps a user's folder called csqa from passing for the benchmark.
         dataset = self.dataset if self.dataset in _DATASETS else f"./{Path(self.dataset).resolve().name}"
-        names = {"dataset": dataset, "kg": Path(self.kg).name, "output_dir": Path(self.output_dir).name}
-        return self.from_record(vars(self) | names)
+        kg = self.kg.name if isinstance(self.kg, LoadedGraph) else self.kg
+        paths = {"kg": kg, "answers_file": self.answers_file, "output_dir": self.output_dir}
+        names = {setting: Path(path).name for setting, path in paths.items()}
+        return self.from_record(vars(self) | names | {"dataset": dataset})
 
     def identity(self) -> dict[str, Any]:
         """The settings that make this run what it is."""
@@ -231,6 +260,10 @@ def _require_one_of(what: str, value: Any, valid: tuple[str, ...], or_else: str 
 
 def _as_type_of(default: Any, value: Any, name: str) -> Any:
     """papermill and the command line pass text, where "false" would otherwise count as true."""
+    if name == "kg" and isinstance(value, LoadedGraph):
+        return value
+    if name.endswith("columns") and value != "":
+        return _as_json(value, name)
     kind = type(default)
     try:
         if kind is bool:
@@ -238,4 +271,14 @@ def _as_type_of(default: Any, value: Any, name: str) -> Any:
         return os.fspath(value) if kind is str else kind(str(value))
     except (KeyError, TypeError, ValueError):
         expected = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}[kind]
-        raise ValueError(f"{name} must be {expected}, not {value!r}.") from None
+        if name == "kg":
+            expected = "a name, a path or the result of lx.KnowledgeGraph.load"
+        raise ValueError(f"{name} must be {expected}, not {value!r:.80}.") from None
+
+
+def _as_json(columns: Any, name: str) -> str:
+    """As text, a dict can come from a command line, and leaves a Config hashable."""
+    try:
+        return json.dumps(dict(json.loads(columns) if isinstance(columns, str) else columns))
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be a dict, or the JSON text of one, not {columns!r:.80}.") from None

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from . import __version__
 from .bundled import BUNDLED, announce_downloads
 from .data.questions import Question
+from .data.reader import read_questions
 from .explain.answerer import Answerer, own_graph
 from .explain.concepts import RANKINGS
 from .explain.facts import is_direct
@@ -26,6 +27,7 @@ from .knowledge.naming import as_triple, concepts_named, relation_named
 from .knowledge.words import LEMMATISER
 from .narrate.explanation import Explanation
 from .narrate.template import narrate
+from .scores import Scores, score
 from .storage import cached_stage, file_sha256, progress, reading_cache
 from .training import record
 from .training.record import Run
@@ -68,7 +70,7 @@ class Explainer:
             )
         if kg is None or not run.config.uses_graph:
             return cls(run, own_graph(run), device)
-        return cls(run, kg if isinstance(kg, KnowledgeGraph) else KnowledgeGraph.load(kg), device)
+        return cls(run, KnowledgeGraph.load(kg), device)
 
     def predict(
         self, text: str, choices: Sequence[str], without: Iterable[str | Triple | Fact] = ()
@@ -136,6 +138,24 @@ class Explainer:
 
         self.grounded_shares(questions)
         return [cached(question) for question in progress(questions, desc="explaining", unit=" questions")]
+
+    def evaluate(self, questions: Any) -> Scores:
+        """The accuracy, beside chance and beside this model without its graph. Nothing is explained.
+
+        It warns if the model cannot be told from chance, or if its graph is hurting.
+
+        Args:
+            questions: as in `explain_all`. Those with no answer get a row, and are not scored.
+        """
+        questions = _questions(questions)
+        if all(question.answer is None for question in questions):
+            raise ValueError(
+                "No question has an answer to score. Name the answers with lx.read_questions(path, "
+                "columns={'answer': ...}), or use explain_all, which needs none."
+            )
+        self.grounded_shares(questions)
+        logits = self._answerer.logits_with_and_without_graphs(questions)
+        return score(self.description, questions, logits, has_graph=self.kg is not None)
 
     def with_facts(
         self, add: Iterable[Triple | Fact] = (), remove: Iterable[Triple | Fact] = ()
@@ -212,6 +232,14 @@ class Explainer:
             items = [items] if is_one_fact else items
         return [item if isinstance(item, str) else as_triple(item) for item in items]
 
+    @property
+    def description(self) -> str:
+        """Which model this is, in a line."""
+        config = self.run.config
+        name = "the bundled model" if self.run.path == BUNDLED else config.model
+        graph = f"reading {self.kg.name}" if self.kg else "reading no graph"
+        return f"{name} ({Path(config.encoder).name}, trained on {Path(config.dataset).name}, {graph})"
+
     def __repr__(self) -> str:
         return f"Explainer({self.run.path.name!r})"
 
@@ -221,7 +249,8 @@ def _question(text: str, choices: Sequence[str]) -> Question:
 
 
 def _questions(given: Any) -> list[Question]:
-    return list(given)
+    is_empty = isinstance(given, list | tuple) and not given
+    return [] if is_empty else read_questions([given] if isinstance(given, Question) else given)
 
 
 def _triples(given: Any) -> list[Triple]:

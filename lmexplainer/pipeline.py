@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from .config import Config
+from .config import BENCHMARKS, Config
 from .data.datasets import load_dataset
 from .data.questions import Question
 from .inputs import InputBuilder, latest_revisions
@@ -33,9 +33,15 @@ def train(config: Config) -> Run:
     Returns:
         A run with `path`, `metrics`, `config` and `record`. docs/runs.md describes its folder.
     """
+    if not isinstance(config, Config):
+        raise ValueError(
+            f"train takes a Config, as in lx.train(lx.Config.from_profile('demo')), not {config!r}."
+        )
+    if Path(config.output_dir).expanduser().is_file():
+        raise ValueError(f"output_dir must be a folder, and {config.output_dir} is a file.")
     processes = launched_processes()
-    splits = load_dataset(config.dataset)
-    kg = KnowledgeGraph.load(config.kg) if config.uses_graph else None
+    splits = load_splits(config)
+    kg = load_graph(config) if config.uses_graph else None
     folder = Path(config.output_dir).expanduser() / "runs" / _run_name(config, splits, kg)
     with locked(folder) if processes.is_main_process else nullcontext():
         processes.wait_for_everyone()
@@ -47,6 +53,28 @@ def train(config: Config) -> Run:
     if processes.is_main_process:
         _warn_at_chance(run.metrics["dev_accuracy"], splits["dev"])
     return run
+
+
+def load_splits(config: Config) -> dict[str, list[Question]]:
+    """The questions that `config` names: "train", "dev" and "test"."""
+    return load_dataset(
+        config.dataset,
+        columns=json.loads(config.columns or "null"),
+        encoding=_encoding_for(config.dataset, config),
+        answers=config.answers or None,
+        answers_file=config.answers_file or None,
+    )
+
+
+def load_graph(config: Config) -> KnowledgeGraph:
+    """The graph that `config` names."""
+    columns = json.loads(config.kg_columns or "null")
+    return KnowledgeGraph.load(config.kg, columns=columns, encoding=_encoding_for(config.kg, config))
+
+
+def _encoding_for(source: object, config: Config) -> str | None:
+    """One setting serves questions and graph, either of which may be ours and need none."""
+    return None if source in ("sample", "conceptnet", *BENCHMARKS) else config.file_encoding or None
 
 
 def _run_name(config: Config, splits: dict[str, list[Question]], kg: KnowledgeGraph | None) -> str:

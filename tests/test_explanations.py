@@ -4,13 +4,14 @@ import math
 import shutil
 from dataclasses import replace
 from html.parser import HTMLParser
+from xml.etree import ElementTree
 
 import pytest
 
 import lmexplainer as lx
-from lmexplainer.explain.findings import ReasonElement
+from lmexplainer.explain.findings import Fact, ReasonElement
 from lmexplainer.knowledge.grounding import ground, ground_choice
-from lmexplainer.narrate.phrases import path_arrows, path_sentence
+from lmexplainer.narrate.phrases import path_arrows
 from lmexplainer.narrate.template import narrate
 from lmexplainer.report.cases import PAPER_CASES
 
@@ -103,24 +104,15 @@ def test_when_nothing_grounds_the_language_model_decides_and_words_are_occluded(
         "Which philosopher tutored Alexander of Macedon?", ["Aristotle", "Nietzsche", "Xzzy"]
     )
     assert (e.reason_elements, e.graph_changed_answer) == ([], False)
-    assert "language model alone decided" in e.why
-    assert e.why_not.count("no path") == 2
+    assert "With no facts at all, the model gives the same answer" in e.why
+    assert e.facts == [[], [], []]
+    assert [rival.is_linked for rival in e.rejected] == [False, False]
     assert e.word_effects
     assert {word for word, _ in e.word_effects} <= {"philosopher", "tutored", "Alexander", "Macedon"}
 
 
-def test_the_text_says_when_the_graph_changed_the_answer(explanations):
-    e = explanations[0]
-    other = (e.answer + 1) % 5
-    changed = narrate(replace(e, probabilities_without_graph=[0.6 if c == other else 0.1 for c in range(5)]))
-    assert f"would choose “{e.choices[other]}” (60%)" in changed.why
-    assert "alone decided" not in changed.why
-    assert all(choice in e.why_not for index, choice in enumerate(e.choices) if index != e.answer)
-
-
 def test_paths_read_in_the_triples_own_direction():
     path = [("eye", "UsedFor", "see"), ("see", "may_treat", "x"), ("reading", "HasPrerequisite", "x")]
-    assert path_sentence(path) == "“eye” is used for “see”, which may treat “x”, and “reading” requires “x”"
     assert (
         path_arrows(["eye", "see", "x", "reading"], path)
         == "eye –used for→ see –may treat→ x ←has prerequisite– reading"
@@ -136,18 +128,38 @@ def test_an_explanation_saves_and_loads(explanations, tmp_path):
         lx.Explanation.load(path)
 
 
+@pytest.mark.parametrize(
+    ("name", "opening"),
+    [
+        ("e.png", b"\x89PNG"),
+        ("E.PDF", b"%PDF"),
+        ("e.svg", b"<?xml"),
+        ("e.html", b"<!doctype"),
+        ("e.txt", b"{"),
+    ],
+)
+def test_save_writes_what_the_ending_says(explanations, tmp_path, monkeypatch, name, opening):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    explanations[0].save(f"~/new/{name}")
+    assert (tmp_path / "new" / name).read_bytes().startswith(opening)
+
+
 def test_users_text_stays_text_in_html_and_pictures(explanations, tmp_path):
     nasty = r"<script>alert(1)</script> $\bad{ and $5 & <b>"
-    element = ReasonElement(nasty, 0.5, 1.0, [(nasty, "<i>$a^$", "糖尿病")], [nasty, "糖尿病"])
-    e = narrate(replace(explanations[0], question=nasty, choices=[nasty] * 5, reason_elements=[element]))
+    element = ReasonElement(nasty, 0.5, 1.0, [(nasty, "<u>$a^$", "糖尿病")], [nasty, "糖尿病"])
+    fact = Fact((nasty, "<script>$a^$", "糖尿病"), 2.0, [0.2] * 5)
+    changes = {"reason_elements": [element], "facts": [[fact]] * 5, "ranking": "attention"}
+    e = narrate(replace(explanations[0], question=nasty, choices=[nasty] * 5, **changes))
+    e.save(tmp_path / "e.svg")
+    assert not [tag for tag in ElementTree.parse(tmp_path / "e.svg").iter() if "script" in tag.tag]
     e.save_html(tmp_path / "e.html")
     tags, text = [], []
     parser = HTMLParser()
     parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), text.append
     parser.feed((tmp_path / "e.html").read_text("utf-8"))
-    assert not {"script", "i"} & {name for name, _ in tags}
+    assert not {"script", "u"} & {name for name, _ in tags}
     assert "".join(text).count(nasty) >= 8
-    assert [dict(a)["src"][:15] for name, a in tags if name == "img"] == ["data:image/png;"]
+    assert [dict(a)["src"][:15] for name, a in tags if name == "img"] == ["data:image/png;"] * 2
 
 
 def test_the_page_marks_the_models_answer_as_chosen(explanations):
@@ -172,7 +184,31 @@ def test_another_graph_can_be_used_and_unseen_relations_are_named(demo_run, grap
         (lambda x: x.explain("What?", "one, two"), "at least 2 choices"),
         (lambda x: x.explain("What?", {"A": "one", "B": "two"}), "a list of"),
         (lambda x: x.predict(" ", ["a", "b"]), "needs some text"),
-        (lambda x: x.predict(*ASKED, without=["glassses"]), "no concept 'glassses'"),
+        (lambda x: x.predict(*ASKED, without=["glassses"]), "no concept 'glassses'.*'glasses'"),
+        (lambda x: x.predict(*ASKED, without=[("eye", "UsedFor")]), "head, relation, tail"),
+        (lambda x: x.predict(*ASKED, without=3), "head, relation, tail"),
+        (lambda x: x.predict(None, ["a", "b"]), "needs some text"),
+        (lambda x: x.explain(*ASKED, top=-1), "at least 1"),
+        (lambda x: x.explain(*ASKED, top="3"), "whole number"),
+        (lambda x: x.explain(*ASKED, narrator="gpt-4"), "ChatNarrator"),
+        (lambda x: x.explain_all([TABLE_3], ranking="gradient"), "effect, attention"),
+        (lambda x: x.explain_all(3), "expected a path"),
+        (lambda x: x.ranked_paths(*ASKED, 5), "from 0 to 4"),
+        (lambda x: x.ranked_paths(*ASKED, "reading"), "from 0 to 4"),
+        (lambda x: x.ranked_paths(*ASKED, 0, top=-1), "at least 0"),
+        (lambda x: x.evaluate([replace(TABLE_3, answer=None)]), "No question has an answer"),
+        (lambda x: lx.compare(x, x), "explainer.evaluate"),
+        (lambda x: lx.Explainer.load(x.run, device="gpu"), "auto, cpu, cuda"),
+        (lambda x: lx.Explainer.load(3), "run's folder"),
+        (lambda x: lx.train("demo"), "from_profile"),
+        (lambda x: lx.Config.from_profile("demo", kg=[("a", "r", "b")]), "KnowledgeGraph.load"),
+        (lambda x: lx.Config.from_profile("demo", columns="text"), "must be a dict"),
+        (lambda x: lx.Explanation.from_dict({"question": "?"}), "to_dict"),
+        (lambda x: lx.Explanation.from_dict({"format_version": 2}), "to_dict"),
+        (lambda x: lx.ChatNarrator("m", prompts="ours"), "paper, facts"),
+        (lambda x: lx.ChatNarrator("m")("a text"), "explainer.explain"),
+        (lambda x: lx.ChatNarrator(None), "name"),
+        (lambda x: lx.ChatNarrator("m", options="hot"), "dict"),
     ],
 )
 def test_a_wrong_call_names_its_remedy(explainer, call, message):

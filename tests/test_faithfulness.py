@@ -73,3 +73,8 @@ def test_the_planted_task_adds_one_fact_for_each_question(sample_kg):
 def test_intervals_are_those_of_a_mean():
     row = faithfulness.summarise("", "", [0, 1] * 200)
     assert (row["low"], row["value"], row["high"]) == pytest.approx((0.451, 0.5, 0.549), abs=0.006)
+
+
+def test_a_share_has_wilsons_interval_even_at_zero():
+    row = faithfulness.share("", "", [False] * 300)
+    assert (row["low"], row["value"], row["high"]) == (0, 0, 0.0126)

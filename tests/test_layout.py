@@ -11,8 +11,8 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-ORDER = """registry config storage pretrained element_graph data knowledge model training inputs pipeline
-    explain narrate bundled scores explainer report __main__""".split()  # noqa: SIM905
+ORDER = """registry config intervals storage pretrained element_graph data knowledge model training
+    inputs pipeline explain narrate bundled scores explainer report __main__""".split()  # noqa: SIM905
 
 
 def imports():

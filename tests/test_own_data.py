@@ -1,14 +1,20 @@
+import copy
 import csv
 import json
 from dataclasses import replace
+from pathlib import Path
 
+import nbformat
 import pandas as pd
 import pytest
+from nbclient import NotebookClient
 
 import lmexplainer as lx
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.knowledge import sources
+from lmexplainer.pipeline import load_splits
 from lmexplainer.report.answers import write_answers
+from lmexplainer.report.own_data import locate
 from lmexplainer.report.published import publish
 
 
@@ -91,6 +97,8 @@ def test_exported_answers_are_whole_and_hold_no_formulas(explainer, tmp_path):
     assert first["predicted_text"] == "'" + questions[0].choices[explanations[0].answer]
     assert first["right"] == str(explanations[0].answer == 0)
     assert (second["id"], second["answer"], second["right"]) == ("007", "", "")
+    assert (second["why"], list(second)[-1]) == (explanations[1].why, "why_not")
+    assert "Where do bees live?" in (tmp_path / "answers.html").read_text("utf-8")
     lines = map(json.loads, (tmp_path / "explanations.jsonl").read_text().splitlines())
     stored = {line["id"]: lx.Explanation.from_dict(line["explanation"]) for line in lines}
     assert stored == dict(zip(["@1", "007"], explanations, strict=True))
@@ -101,3 +109,63 @@ def test_a_graph_past_a_limit_is_refused(graph_from, monkeypatch, limit):
     monkeypatch.setattr(sources, limit, 1)
     with pytest.raises(ValueError, match="Keep the part"):
         graph_from((limit, "r", "b"), ("b", "r", "c"))
+
+
+@pytest.mark.filterwarnings("ignore:This run ended at chance", "ignore:Only .* name a concept")
+def test_training_takes_named_columns_a_file_of_answers_and_a_loaded_graph(sample, tiny_settings, tmp_path):
+    rows = [{"goal": f"{q.text} é", "sol1": q.choices[0], "sol2": q.choices[1]} for q in sample["dev"][:20]]
+    pd.DataFrame(rows).to_csv(tmp_path / "q.csv", index=False, encoding="mac_roman")
+    (tmp_path / "labels.lst").write_text("1\n" * 20)
+    (tmp_path / "g.csv").write_text("x,how,y\nknife,slices,bread\nbread,baked in,oven\n")
+    kg_columns = {"head": "x", "relation": "how", "tail": "y"}
+    settings = {
+        **{"dataset": tmp_path / "q.csv", "columns": {"text": "goal", "choices": ["sol1", "sol2"]}},
+        **{"answers_file": tmp_path / "labels.lst", "answers": "from_1", "file_encoding": "mac_roman"},
+        **{"epochs": 1, "output_dir": tmp_path, **tiny_settings},
+    }
+    config = lx.Config.from_profile("demo", **settings, kg=tmp_path / "g.csv", kg_columns=kg_columns)
+    assert {(q.text[-1], q.answer) for q in load_splits(config)["train"]} == {("é", 0)}
+    run = lx.train(config)
+    graph = lx.KnowledgeGraph.load(tmp_path / "g.csv", columns=kg_columns)
+    assert lx.train(lx.Config.from_profile("demo", **settings, kg=graph)) == run
+    assert (run.record["graph"]["edges"], run.config.answers_file) == (2, "labels.lst")
+
+
+def test_explain_all_takes_a_file_and_a_carriage_return_starts_no_row(explainer, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "quiz.csv").write_text("question,A,B\nWhat cuts paper?,scissors,pillow\n")
+    assert [e.answer for e in explainer.explain_all("~/quiz.csv")] == [0]
+    assert explainer.explain_all([]) == []
+    questions = [lx.Question("1", "What cuts?\r=1+1", ["knife", "pillow"])]
+    write_answers(questions, explainer.explain_all(questions), tmp_path)
+    with (tmp_path / "predictions.csv").open(newline="", encoding="utf-8") as file:
+        assert [row[0] for row in csv.reader(file)] == ["id", "1"]
+
+
+def test_a_file_is_found_where_jupyterlab_opens_and_never_chosen_silently(tmp_path, monkeypatch):
+    (tmp_path / "notebooks").mkdir()
+    monkeypatch.chdir(tmp_path / "notebooks")
+    with pytest.raises(FileNotFoundError, match=r"notebooks.quiz\.csv or .*Upload"):
+        locate("quiz.csv")
+    (tmp_path / "quiz.csv").touch()
+    assert locate("quiz.csv").resolve() == tmp_path / "quiz.csv"
+    (tmp_path / "notebooks" / "quiz.csv").touch()
+    with pytest.raises(ValueError, match="Both"):
+        locate("quiz.csv")
+
+
+def test_the_notebook_lists_a_quiz_with_no_key_and_runs_twice_in_one_kernel(demo_run, tmp_path):
+    (tmp_path / "notebooks").mkdir()
+    (tmp_path / "quiz.csv").write_text("goal,x,y\nWhat cuts paper?,scissors,pillow\nWhat barks?,cat,dog\n")
+    notebook = nbformat.read(Path(__file__).parents[1] / "notebooks" / "06_your_own_data.ipynb", 4)
+    parameters, *cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    parameters.source += (
+        f"\nquestions, profile, output_dir = 'quiz.csv', 'demo', {str(demo_run.path.parents[1])!r}"
+        "\ncolumns = {'text': 'goal', 'choices': ['x', 'y']}"
+    )
+    notebook.cells = [parameters, *cells, *copy.deepcopy(cells)]
+    NotebookClient(notebook).execute(cwd=tmp_path / "notebooks")
+    shown = json.dumps([cell.outputs for cell in notebook.cells[-len(cells) :]])
+    assert "Scissors (" in shown and "Dog (" in shown and "so there is no score" in shown
+    assert "IProgress" not in json.dumps(notebook.cells)
+    assert len(pd.read_csv(demo_run.path.parents[1] / "answers" / "quiz" / "predictions.csv")) == 2

@@ -336,17 +336,16 @@ def test_a_path_that_is_no_file_gets_a_remedy(tmp_path):
             read_questions(path)
 
 
-@pytest.mark.parametrize(
-    "wrong", [{"answer": True}, {"answer": 1.0}, {"answer": "A"}, {"id": None}, {"labels": 2}, {"choices": 2}]
-)
+@pytest.mark.parametrize("wrong", [{"answer": 0.5}, {"answer": "A"}, {"labels": 2}, {"choices": 2}])
 def test_a_question_of_the_wrong_types_is_refused(wrong):
     with pytest.raises(ValueError, match=r"must be|needs a list"):
         Question(**{"id": "1", "text": "Which?", "choices": ["x", "y"], **wrong})
 
 
 def test_a_question_takes_numpys_types_and_stores_pythons():
-    question = Question(np.int64(1), "What cuts?", np.array(["scissors", "spoon"]), np.int64(0))
+    question = Question("1", "What cuts?", np.array(["scissors", "spoon"]), np.int64(0))
     assert (question, type(question.answer)) == (CUTS, int)
+    assert type(Question(None, "Which?", ["x", "y"], 1.0).answer) is int  # as the first release took them
 
 
 def test_a_dataset_is_read_with_the_same_options(save):

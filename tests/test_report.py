@@ -203,7 +203,8 @@ def test_published_explanations_open_and_cite_true_triples(real_data):
         elements = e.reason_elements + [
             one for r in e.rejected for one in r.evidence_for + r.evidence_against
         ]
-        for triple in (triple for element in elements for triple in element.path):
+        facts = [fact.triple for of_choice in e.facts for fact in of_choice]
+        for triple in facts + [triple for element in elements for triple in element.path]:
             (head,) = kg.find(triple[0])
             assert triple in map(kg.triple, range(*kg.triple_starts[head : head + 2]))
 

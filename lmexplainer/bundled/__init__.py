@@ -18,6 +18,11 @@ _ENCODER_SIZES = {ROBERTA_LARGE: "1.4 GB", MINILM: "91 MB"}
 
 def announce_downloads(with_conceptnet: bool) -> None:
     """Say what is still to be fetched before any of it starts, while it is cheap to stop."""
+    if missing := missing_downloads(with_conceptnet):
+        print(f"The bundled model downloads these once: {', '.join(missing)}.", file=sys.stderr)
+
+
+def missing_downloads(with_conceptnet: bool) -> list[str]:
     run = record.Run.load(BUNDLED)
     encoders = {getattr(run.config, role): revision for role, revision in run.record["revisions"].items()}
     missing = [
@@ -27,8 +32,7 @@ def announce_downloads(with_conceptnet: bool) -> None:
     ]
     if with_conceptnet and not CONCEPTNET.find():
         missing.append("ConceptNet 5.7 (498 MB; kg='sample' or a file of your own avoids it)")
-    if missing:
-        print(f"The bundled model downloads these once: {', '.join(missing)}.", file=sys.stderr)
+    return missing
 
 
 def bundle(run: Path, folder: Path = BUNDLED) -> None:

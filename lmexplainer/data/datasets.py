@@ -24,14 +24,15 @@ def load_dataset(
     columns: Columns | None = None,
     encoding: str | None = None,
     answers: str | None = None,
+    answers_file: str | PathLike[str] | None = None,
 ) -> dict[str, list[Question]]:
     """The questions of each split: "train", "dev" and "test".
 
     Args:
         name: "sample", "csqa", "obqa", or the path of a user's own file or folder.
-        columns, encoding, answers: How to read each of the user's own files, as in `read_questions`.
+        columns, encoding, answers, answers_file: How to read the user's own files, as in `read_questions`.
     """
-    options = {"columns": columns, "encoding": encoding, "answers": answers}
+    options = {"columns": columns, "encoding": encoding, "answers": answers, "answers_file": answers_file}
     if not isinstance(name, str | PathLike):
         raise ValueError(f"A dataset is 'sample', 'csqa', 'obqa' or a path, not {name!r:.60}.")
     if name not in ("sample", "csqa", "obqa"):
@@ -45,6 +46,8 @@ def load_dataset(
 
 def _own(path: Path, **options: Any) -> dict[str, list[Question]]:
     """A dev or test split that has no file takes a tenth of the training questions."""
+    if options.get("answers_file") and path.is_dir():
+        raise ValueError(f"answers_file= goes with one file of questions, and {path} is a folder.")
     splits = {}
     for split, file in (_files_in(path) if path.is_dir() else {"train": path}).items():
         splits[split] = read_questions(file, **options)

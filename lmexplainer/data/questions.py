@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass, field
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 MAX_CHOICES = 100
@@ -14,7 +14,7 @@ class Question:
     """A question, checked as it is made.
 
     Args:
-        id: Its name in tables and files. A whole number becomes text.
+        id: Its name in tables and files.
         text: The question, after any passage that it is about.
         choices: The texts to choose from, 2 to 100.
         answer: The right choice's index, counted from 0, or None where it is unknown.
@@ -35,15 +35,14 @@ class Question:
             raise ValueError(
                 f"A question with its choices may have {MAX_CHARACTERS:,} characters, not {size:,}. Cut it."
             )
-        id, labels = _checked_name(self.id, "An id"), _checked_labels(self.labels, len(choices))
-        check_characters("".join([id, self.text, *choices, *labels]))
+        labels = _checked_labels(self.labels, len(choices))
+        check_characters("".join(map(str, [self.id, self.text, *choices, *labels])))
         if self.answer is not None:
-            if not is_whole_number(self.answer) or self.answer not in range(len(choices)):
+            if not isinstance(self.answer, Real) or self.answer not in range(len(choices)):
                 raise ValueError(
                     f"The answer must be an index from 0 to {len(choices) - 1}, not {self.answer!r}."
                 )
-            object.__setattr__(self, "answer", int(self.answer))  # JSON cannot hold NumPy's integers
-        object.__setattr__(self, "id", id)
+            object.__setattr__(self, "answer", int(self.answer))  # pandas may have made it 1.0
         object.__setattr__(self, "choices", choices)
         object.__setattr__(self, "labels", labels)
 
@@ -64,16 +63,10 @@ def _checked_choices(given: Any) -> list[str]:
 def _checked_labels(given: Any, count: int) -> list[str]:
     if not isinstance(given, Iterable) or isinstance(given, Set):
         raise ValueError(f'The labels must be a list such as ["A", "B"], not {given!r}.')
-    labels = [_checked_name(label, "A label") for label in given] or list(map(choice_label, range(count)))
+    labels = list(given) or list(map(choice_label, range(count)))
     if len(labels) != count or len(set(labels)) != count:
         raise ValueError(f"Each choice needs a label of its own, but the labels are {labels}.")
     return labels
-
-
-def _checked_name(name: Any, what: str) -> str:
-    if not isinstance(name, str) and not is_whole_number(name):
-        raise ValueError(f"{what} must be some text or a whole number, not {name!r}.")
-    return str(name)
 
 
 def is_whole_number(value: Any) -> bool:

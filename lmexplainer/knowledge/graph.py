@@ -37,7 +37,16 @@ class KnowledgeGraph:
 
     @classmethod
     def load(cls, source: Any, **options: Any) -> "KnowledgeGraph":
-        """Open "conceptnet" (downloaded on first use), "sample", or a file of triples."""
+        """Open a graph. docs/formats.md lists the forms that a file may take.
+
+        Args:
+            source: "conceptnet" (downloaded on first use), "sample", the path of a file, a DataFrame,
+                or a list of triples. A loaded graph comes back as it is.
+            columns: where the "head", "relation", "tail" and "weight" are, by name or by position from 0.
+            encoding: that of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
+        """
+        if isinstance(source, KnowledgeGraph):
+            return source
         folder, name = compile_source(source, **options)
         return cls(read_store(folder), name)
 

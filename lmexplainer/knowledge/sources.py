@@ -22,8 +22,8 @@ from .graph_files import file_blocks
 from .headers import ROLES
 from .store import write_store
 from .triples import REMEDY, SCHEMA, finished, record_blocks
+from .words import LEMMATISER
 
-READER_VERSION = 2  # raise it whenever the same file comes to be read as another graph
 MAX_FILE_BYTES = 2 * 10**9  # four times ConceptNet's whole dump
 MAX_TRIPLES = 50_000_000
 _SAVED_SCHEMA = SCHEMA.set(3, pa.field("weight", pa.float32()))
@@ -48,7 +48,7 @@ def compile_source(
     check_encoding(encoding)
     named = checked_columns(columns, ROLES)
     if not isinstance(source, str | PathLike):
-        triples = clean_triples(source, columns=columns)
+        triples = _given_triples(source, columns=columns)
         return _compiled(_GIVEN, _checksum(triples), lambda notes: triples), "triples"
     if source in ("conceptnet", "sample") and (named or encoding):
         raise ValueError(f"columns= and encoding= are for your own files. Leave them out for {source!r}.")
@@ -67,7 +67,7 @@ def compile_source(
     return folder, "sample" if source == "sample" else file.name
 
 
-def clean_triples(triples: Any, *, columns: Columns | None = None) -> pa.Table:
+def _given_triples(triples: Any, *, columns: Columns | None = None) -> pa.Table:
     """The table of head, relation, tail and weight that a file with these rows would give. It may be empty.
 
     Args:
@@ -122,7 +122,7 @@ def _compiled(source: str, key: Any, read: Callable[[list[str]], pa.Table]) -> P
         write_store(triples, folder)
         (folder / "notes.json").write_text(json.dumps(notes))
 
-    folder = cached_stage("graphs", [READER_VERSION, key], build)
+    folder = cached_stage("graphs", [LEMMATISER, key], build)
     with reading_cache(folder):  # a doubt about the file holds every time that it is loaded
         notes = json.loads((folder / "notes.json").read_text())
     for note in notes:

@@ -58,6 +58,10 @@ class ChatNarrator:
     ) -> None:
         if prompts not in tuple(PROMPTS):
             raise ValueError(f"Unknown prompts {prompts!r}. Choose from: {', '.join(PROMPTS)}.")
+        if not isinstance(model, str) or not model:
+            raise ValueError(f"Give the chat model's name, as its server knows it, not {model!r}.")
+        if options is not None and not isinstance(options, Mapping):
+            raise ValueError(f"options must be a dict, such as {{'temperature': 0}}, not {options!r}.")
         self.prompts = prompts
         self.model, self._options = model, dict(options or {})
         self._key = api_key or os.environ.get("OPENAI_API_KEY")
@@ -74,6 +78,8 @@ class ChatNarrator:
 
     def __call__(self, e: Explanation) -> Explanation:
         """`e`, with its `why` and `why_not` written by the chat model."""
+        if not isinstance(e, Explanation):
+            raise ValueError(f"A narrator takes the result of explainer.explain, not {e!r:.60}.")
         if self.prompts == "facts" and not e.margins:
             raise ValueError("This explanation was saved with no facts. Explain its question again.")
         why_prompt, why_not_prompt = PROMPTS[self.prompts]

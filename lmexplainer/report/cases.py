@@ -1,14 +1,22 @@
-"""The four questions that the paper explains, and our explanation set beside the alternatives."""
+"""The four questions that the paper explains: our results for them, and Tables 3 and 7 and section A.3."""
 
+import json
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ..data.ecqa import HumanExplanation
 from ..data.questions import Question
-from ..explain.paths import ConceptPath
-from ..narrate.display import escape, html_block, table
+from ..explainer import Explainer
+from ..narrate.chat import ChatNarrator, NarrationError
+from ..narrate.display import escape, html_block, sentences, table
 from ..narrate.explanation import Explanation
 from ..narrate.phrases import path_arrows
+from ..storage import output_file
+from ..training.record import CASES, EXPLANATIONS
+
+FORMAT_VERSION = 1
+_PROMPT_TITLES = {"paper": "with the paper's prompts", "facts": "given the measured facts"}
 
 
 class PaperCase(NamedTuple):
@@ -58,44 +66,134 @@ PAPER_CASES = {
 }
 
 
-def side_by_side(
-    question: Question,
-    by_effect: Explanation,
-    by_attention: Explanation,
-    paths: Sequence[ConceptPath],
-    ecqa: Mapping[str, HumanExplanation] | None,
-) -> str:
-    """Tables 3 and 7 for one question, as HTML. `ecqa` is None where ECQA was not loaded."""
+class CaseResult(NamedTuple):
+    question: Question
+    explanation: Explanation
+    attended: list[str]  # the reason-elements by attention
+    paths: list[str]  # the ranked paths, written with arrows
+    chat: dict[str, dict[str, Any]]  # for each kind of prompts, a result of `chat_texts`
 
-    def ranked(e: Explanation) -> list[str]:
-        return [", ".join(f"{one.concept} ({one.effect:+.2f})" for one in e.reason_elements) or "none"]
 
-    label = "unknown" if question.answer is None else question.choices[question.answer]
-    verdict = "" if question.answer in (None, by_effect.answer) else " (wrong)"
-    rows = {
-        "Question": [question.text, " · ".join(question.choices)],
-        "Label": [label],
-        "Our answer": [by_effect.choices[by_effect.answer] + verdict],
-        **{
-            f"Reported in the paper ({case.split})": [", ".join(case.reported_elements)]
-            for case in PAPER_CASES.values()
-            if case.question.id == question.id
-        },
-        "Ours by attention (effect)": ranked(by_attention),
-        "Ours by effect": ranked(by_effect),
-        "Why": [by_effect.why],
-        "Why not": [by_effect.why_not],
-        "Ranked paths": [path_arrows(*path) for path in paths] or ["The graph has no path to this choice."],
-        "ECQA (human-written)": _human_lines(question, ecqa),
+def explain_case(
+    explainer: Explainer, question: Question, narrators: Sequence[ChatNarrator] = ()
+) -> CaseResult:
+    asked = question.text, question.choices
+    e, by_attention = explainer.explain(*asked), explainer.explain(*asked, ranking="attention")
+    return CaseResult(
+        question,
+        e,
+        attended=[element.concept for element in by_attention.reason_elements],
+        paths=[path_arrows(*path) for path in explainer.ranked_paths(*asked, e.answer)],
+        chat={narrator.prompts: chat_texts(narrator, by_attention) for narrator in narrators},
+    )
+
+
+def chat_texts(narrator: ChatNarrator, e: Explanation) -> dict[str, Any]:
+    """What a chat model wrote, and how it was flagged. A text that it did not finish is None."""
+    try:
+        told, failures = narrator(e), []
+    except NarrationError as error:
+        told, failures = error.explanation or e, [str(error).partition(" The evidence and")[0]]
+    has_why = told.narration.narrator != "template"
+    return {
+        "narrator": narrator.model,
+        "why": told.why if has_why else None,
+        "why_not": None if failures else told.why_not,
+        "flags": told.narration.flags if has_why else [],
+        "failures": failures,
     }
-    cells = [[f"<b>{name}</b>", "<br>".join(map(escape, lines))] for name, lines in rows.items()]
-    return html_block(table([], cells))
+
+
+def save_cases(results: Mapping[str, CaseResult], run: Path) -> None:
+    cases = {}
+    for name, result in results.items():
+        result.explanation.save(run / EXPLANATIONS / f"{name}.json")
+        cases[name] = {"attended": result.attended, "paths": result.paths, "chat": result.chat}
+    contents = json.dumps({"format_version": FORMAT_VERSION, "cases": cases}, indent=1, ensure_ascii=False)
+    with output_file(run / CASES) as partial:
+        partial.write_text(contents + "\n", "utf-8")
+
+
+def load_cases(run: Path) -> dict[str, CaseResult]:
+    cases = json.loads((run / CASES).read_bytes())["cases"]
+    return {
+        name: CaseResult(
+            PAPER_CASES[name].question, Explanation.load(run / EXPLANATIONS / f"{name}.json"), **rest
+        )
+        for name, rest in cases.items()
+    }
+
+
+def explanations_table(caption: str, results: Sequence[CaseResult]) -> str:
+    """Table 3 or section A.3, as HTML: the paper's kind of explanation, and then ours."""
+    rows = []
+    for result in results:
+        rows += _question_rows(result)
+        for case in PAPER_CASES.values():
+            if case.question.id == result.question.id:
+                rows.append(
+                    ["Reason-elements that the paper reports", escape(", ".join(case.reported_elements))]
+                )
+        rows.append(
+            ["Reason-elements by our model's attention", escape(", ".join(result.attended)) or "none"]
+        )
+        rows += _chat_rows(result, "paper")
+        rows.append(["Why and why not, from the measured facts", sentences(result.explanation)])
+        rows += _chat_rows(result, "facts")
+    return _captioned(caption, rows)
+
+
+def alternatives_table(
+    caption: str, results: Sequence[CaseResult], ecqa: Mapping[str, HumanExplanation] | None
+) -> str:
+    """Table 7, as HTML. `ecqa` is None where ECQA was not loaded."""
+    rows = []
+    for result in results:
+        rows += _question_rows(result)
+        rows.append(["Ranked paths", _lines(result.paths or ["The graph has no path to this choice."])])
+        rows.append(["ECQA (human-written)", _lines(_human_lines(result.question, ecqa))])
+        rows.append(["Ours, from the measured facts", sentences(result.explanation)])
+    return _captioned(caption, rows)
+
+
+def _question_rows(result: CaseResult) -> list[list[str]]:
+    question, e = result.question, result.explanation
+    answer = escape(e.choices[e.answer])
+    if question.answer is not None:
+        right = escape(question.choices[question.answer])
+        answer += (
+            " ✓ right" if e.answer == question.answer else f" <b>✗ wrong</b>: the right answer is {right}"
+        )
+    return [
+        ["<b>Question</b>", f"<b>{escape(question.text)}</b><br>{escape(' · '.join(question.choices))}"],
+        ["Our model's answer", answer],
+    ]
+
+
+def _chat_rows(result: CaseResult, prompts: str) -> list[list[str]]:
+    if not (told := result.chat.get(prompts)):
+        return []
+    parts = [
+        f"<b>{title}.</b> {escape(told[key])}"
+        for title, key in (("Why", "why"), ("Why not", "why_not"))
+        if told[key]
+    ]
+    parts += [f"<b>Flagged:</b> {escape(flag)}" for flag in told["flags"] + told["failures"]]
+    return [[escape(f"{Path(told['narrator']).name}, {_PROMPT_TITLES[prompts]}"), "<br>".join(parts)]]
 
 
 def _human_lines(question: Question, ecqa: Mapping[str, HumanExplanation] | None) -> list[str]:
     if ecqa is None:
-        return ["Not loaded for this dataset."]
+        return ["Shown when this notebook runs on CommonsenseQA, which downloads ECQA."]
     if question.id not in ecqa:
         return ["The ECQA file has no row for this question."]
     positives, negatives, explanation = ecqa[question.id]
     return [*(f"For: {line}" for line in positives), *(f"Against: {line}" for line in negatives), explanation]
+
+
+def _lines(lines: Sequence[str]) -> str:
+    return "<br>".join(map(escape, lines))
+
+
+def _captioned(caption: str, rows: list[list[str]]) -> str:
+    return html_block(f"<p><i>{escape(caption)}</i></p>{table([], rows)}")

@@ -17,6 +17,7 @@ from ..element_graph import ANSWER, ElementGraph
 from ..explain.answered import AnsweredQuestion, log_odds
 from ..explain.concepts import ChoiceEvidence, measure
 from ..explain.edits import Deletion, Edit, emptied
+from ..intervals import wilson
 from ..knowledge.graph import KnowledgeGraph
 from ..knowledge.words import content_words
 from ..model.gat import GAT
@@ -114,7 +115,7 @@ def graph_checks(all_answered: Sequence[AnsweredQuestion], seed: int) -> list[Ro
             right[name].append(int(logits.argmax() == answered.example.answer))
     costs = {name: np.subtract(right["intact"], values) for name, values in right.items() if name != "intact"}
     return [
-        *(summarise("accuracy", name, values) for name, values in right.items()),
+        *(share("accuracy", name, values) for name, values in right.items()),
         *(summarise("accuracy lost", name, values) for name, values in costs.items()),
     ]
 
@@ -172,9 +173,22 @@ def summarise(check: str, variant: str, values: Any, totals: Any = None, size: i
     draws = np.random.default_rng(0).integers(len(values), size=(2000, len(values)))
     with np.errstate(divide="ignore", invalid="ignore"):
         low, high = np.nanquantile(values[draws].sum(1) / totals[draws].sum(1), [0.025, 0.975])
-        figures = {"value": values.sum() / totals.sum(), "low": low, "high": high}
-    rounded = {name: round(float(figure), 4) for name, figure in figures.items()}
-    return {"check": check, "variant": variant, "concepts": size, **rounded, "questions": len(values)}
+        value = values.sum() / totals.sum()
+    return figure_row(check, variant, (value, low, high), len(values), size)
+
+
+def share(check: str, variant: str, marks: Any) -> Row:
+    """The share of questions that are marked true, with Wilson's interval."""
+    low, high = wilson(int(np.sum(marks)), len(marks))
+    return figure_row(check, variant, (np.mean(marks), low, high), len(marks))
+
+
+def figure_row(
+    check: str, variant: str, figures: Sequence[Any], questions: int, size: int | None = None
+) -> Row:
+    value, low, high = (round(float(figure), 4) for figure in figures)
+    place = {"check": check, "variant": variant, "concepts": size}
+    return {**place, "value": value, "low": low, "high": high, "questions": questions}
 
 
 def _ranked(

@@ -5,17 +5,15 @@ concepts into the graphs, and these compete with the planted fact for the top of
 """
 
 from collections import defaultdict
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
-import pandas as pd
 
 from ..data.questions import Question
 from ..explain.answerer import Answerer
+from ..knowledge.editing import edit_graph
 from ..knowledge.graph import KnowledgeGraph
 from ..storage import progress
-from .faithfulness import Row, rankings, summarise
+from .faithfulness import Row, rankings, share
 
 _RELATION = "AtLocation"
 _PEOPLE = ("teacher", "doctor", "farmer", "child", "student", "driver", "singer", "baker")
@@ -39,12 +37,8 @@ def planted_task(kg: KnowledgeGraph, count: int, seed: int) -> tuple[KnowledgeGr
         if not kg.find(word):
             choices = generator.choice(places, 5, replace=False).tolist()
             questions[word] = Question(word, text, choices, int(generator.integers(5)))
-    facts = [(word, _RELATION, one.choices[one.answer or 0], 1.0) for word, one in questions.items()]
-    with TemporaryDirectory() as folder:
-        kg.save(path := Path(folder, "planted.parquet"))
-        triples = pd.read_parquet(path)
-        pd.concat([triples, pd.DataFrame(facts, columns=triples.columns)]).to_parquet(path, index=False)
-        return KnowledgeGraph.load(path), list(questions.values())
+    facts = [(word, _RELATION, one.choices[one.answer or 0]) for word, one in questions.items()]
+    return edit_graph(kg, add=facts), list(questions.values())
 
 
 def planted_check(answerer: Answerer, count: int, seed: int) -> list[Row]:
@@ -53,7 +47,7 @@ def planted_check(answerer: Answerer, count: int, seed: int) -> list[Row]:
     if kg is None or _RELATION not in kg.relations:
         return []
     planted_kg, questions = planted_task(kg, count, seed)
-    all_answered = Answerer(answerer.run, planted_kg).answer_all(questions)
+    all_answered = answerer.with_edited_graph(planted_kg).answer_all(questions)
     is_right, is_decided, is_first = [], [], defaultdict(list)
     for index, (answered, question) in enumerate(
         zip(progress(all_answered, desc="planted facts"), questions, strict=True)
@@ -66,12 +60,12 @@ def planted_check(answerer: Answerer, count: int, seed: int) -> list[Row]:
         for ranking, order in rankings(planted_kg, answered, question, answered.answer, index).items():
             is_first[ranking].append(is_right[-1] and order[:1] == [word])
     rows = [
-        summarise("planted task", "answered right", is_right),
-        summarise("planted task", "right only with the fact", is_decided),
+        share("planted task", "answered right", is_right),
+        share("planted task", "right only with the fact", is_decided),
     ]
     subsets = {"all": [True] * count, "answered right": is_right, "decided by it": is_decided}
     for subset, is_in in subsets.items():
         if any(is_in):
             check = f"planted fact first: {subset}"
-            rows += [summarise(check, name, np.array(first)[is_in]) for name, first in is_first.items()]
+            rows += [share(check, name, np.array(first)[is_in]) for name, first in is_first.items()]
     return rows

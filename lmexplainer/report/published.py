@@ -1,9 +1,11 @@
 """The records under results/. They are there to compare with: training never looks at them."""
 
 import argparse
+import json
 import shutil
 import warnings
 from pathlib import Path
+from typing import Any
 
 from ..config import BENCHMARKS
 from ..training import record
@@ -27,6 +29,11 @@ def runs_in(folder: Path) -> list[Run]:
     return runs
 
 
+def benchmark(row: str) -> dict[str, Any]:
+    """The recorded figures of one row of `make bench`."""
+    return json.loads((RESULTS / "benchmarks.json").read_bytes())[row]
+
+
 def publish(output_dir: Path, results: Path = RESULTS) -> list[Path]:
     """Copy every finished benchmark run, without its weights and its graph. Sample scores are no results."""
     copies = []
@@ -34,7 +41,7 @@ def publish(output_dir: Path, results: Path = RESULTS) -> list[Path]:
         if run.config.dataset in BENCHMARKS:
             copies.append(copy := results / "runs" / run.path.name)
             copy.mkdir(parents=True, exist_ok=True)
-            for name in (record.RECORD, record.PREDICTIONS, record.FAITHFULNESS):
+            for name in (record.RECORD, record.PREDICTIONS, record.FAITHFULNESS, record.CASES):
                 if (run.path / name).exists():
                     shutil.copyfile(run.path / name, copy / name)
             if (run.path / record.EXPLANATIONS).exists():

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable, Sequence
-from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -15,10 +14,11 @@ from ..model.reader import reader_class
 from ..storage import locked, replacing
 from ..training.record import FAITHFULNESS, Run
 from . import faithfulness
+from .fact_checks import commonsense_qa_concepts, fact_checks
 from .planted import planted_check
 
 FORMAT_VERSION = 1
-_CHECKS_VERSION = 1  # raised when a check changes what it measures, so that stored figures are not reused
+_CHECKS_VERSION = 2  # raised when a check changes what it measures, so that stored figures are not reused
 
 
 def study_faithfulness(
@@ -33,10 +33,16 @@ def study_faithfulness(
     kg = own_graph(run)
     assert kg is not None
     answerer = Answerer(run, kg)
-    all_answered = cache(lambda: answerer.answer_all(dev))
+    answered: dict[int, AnsweredQuestion] = {}
 
     def subset(indices: Sequence[int]) -> tuple[list[AnsweredQuestion], list[Question]]:
-        return [all_answered()[index] for index in indices], [dev[index] for index in indices]
+        if new := [index for index in indices if index not in answered]:
+            answered.update(zip(new, answerer.answer_all([dev[index] for index in new]), strict=True))
+        return [answered[index] for index in indices], [dev[index] for index in indices]
+
+    def of_facts() -> list[faithfulness.Row]:
+        concepts = commonsense_qa_concepts() if run.config.dataset == "csqa" else {}
+        return fact_checks(answerer, *subset(shuffled[:questions]), concepts, seed)
 
     def against_ecqa() -> list[faithfulness.Row]:
         ecqa = load_ecqa() if run.config.dataset == "csqa" else {}
@@ -46,10 +52,11 @@ def study_faithfulness(
     shuffled = np.random.default_rng(seed).permutation(len(dev)).tolist()
     checks: dict[str, Callable[[], list[faithfulness.Row]]] = {
         "deletion": lambda: faithfulness.deletion_checks(kg, *subset(shuffled[:questions])),
-        "graph": lambda: faithfulness.graph_checks(all_answered(), seed),
+        "graph": lambda: faithfulness.graph_checks(subset(range(len(dev)))[0], seed),
         "random weights": lambda: faithfulness.random_weights_check(kg, *subset(shuffled[:questions]), seed),
         "planted": lambda: planted_check(answerer, min(questions, len(dev)), seed),
         "ecqa": against_ecqa,
+        "facts": of_facts,
     }
     path, settings = (
         run.path / FAITHFULNESS,

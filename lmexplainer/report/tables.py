@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.stats import binomtest
 
 from ..config import Config
+from ..intervals import wilson
 from ..registry import BASELINES
 from ..training.record import METHOD_VERSION, Run
 
@@ -89,7 +89,7 @@ def share_right(seeds: Sequence[Run], split: str) -> np.ndarray:
 def accuracy_interval(seeds: Sequence[Run], split: str) -> tuple[float, float, float]:
     """The mean accuracy and its 95% (Wilson) interval for the sampling of questions, in percent."""
     right = share_right(seeds, split)
-    low, high = binomtest(round(right.sum()), len(right)).proportion_ci(method="wilson")
+    low, high = wilson(round(right.sum()), len(right))
     return 100 * right.mean(), 100 * low, 100 * high
 
 

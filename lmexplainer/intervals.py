@@ -1,0 +1,35 @@
+"""95% intervals for shares of questions."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.stats import binomtest
+
+
+class Difference(NamedTuple):
+    """Between two shares of the same questions, as a fraction."""
+
+    value: float
+    low: float
+    high: float
+    p: float  # the chance of so large a difference by luck
+
+
+def wilson(successes: int, count: int) -> tuple[float, float]:
+    """Unlike a resampled interval, it keeps a width at 0% and at 100%."""
+    low, high = binomtest(successes, count).proportion_ci(method="wilson")
+    return float(low), float(high)
+
+
+def paired_gain(before: np.ndarray, after: np.ndarray) -> Difference:
+    """From one set of right-or-wrong marks to another.
+
+    The interval is Agresti and Min's (2005), which adds half a question of each kind, and so holds up on a
+    short quiz. The p-value is McNemar's, exact.
+    """
+    gained, lost, count = int((after & ~before).sum()), int((before & ~after).sum()), len(before)
+    centre = (gained - lost) / (count + 2)
+    spread = 1.96 * np.sqrt(gained + lost + 1 - (gained - lost) ** 2 / (count + 2)) / (count + 2)
+    p = binomtest(gained, gained + lost).pvalue if gained + lost else 1.0
+    low, high = np.clip([centre - spread, centre + spread], -1, 1).tolist()
+    return Difference((gained - lost) / count, low, high, float(p))

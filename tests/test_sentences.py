@@ -1,0 +1,217 @@
+"""Every kind of sentence, against the numbers that it is made from."""
+
+import re
+
+import numpy as np
+import pytest
+from scipy.special import softmax
+
+from lmexplainer import Explanation
+from lmexplainer.explain.answered import log_odds
+from lmexplainer.explain.findings import Fact, Margin, Support
+from lmexplainer.narrate.checking import check_text
+from lmexplainer.narrate.grammar import fact_sentence
+from lmexplainer.narrate.phrases import percent
+from lmexplainer.narrate.prompts import facts_why_not_prompt, facts_why_prompt
+from lmexplainer.narrate.template import narrate
+
+CHOICES = ["apartment", "rest area", "stadium"]
+HOME, STOP, ARENA = (("toilet", "AtLocation", choice) for choice in CHOICES)
+FRIEND = ("friend", "AtLocation", "apartment")
+NEVER = ("stadium", "NotCapableOf", "lock")
+
+
+def told(wording, facts=(), words=(), together=None, graph="facts.csv", unexplained=0.0):
+    """The explanation of a model whose logits are `wording` plus each (choice, triple, worth) of `facts`.
+
+    `together` is a further worth that the first choice keeps while any of its facts is left.
+    """
+
+    def logits(gone=()):
+        left = [fact for fact in facts if fact[1] not in gone]
+        total = np.array(wording, float) + [sum(w for c, _, w in left if c == choice) for choice in range(3)]
+        total[0] += unexplained + (together if together and any(c == 0 for c, _, _ in left) else 0)
+        return total
+
+    def fall(choice, gone):
+        return float(log_odds(logits())[choice] - log_odds(logits(gone))[choice]), softmax(
+            logits(gone)
+        ).tolist()
+
+    def of(choice, sign):
+        return [Fact(t, *fall(choice, [t])) for c, t, worth in facts if c == choice and worth * sign > 0]
+
+    answer, whole = int(logits().argmax()), logits()
+    flips = [Fact(t, *fall(answer, [t])) for _, t, _ in facts if logits([t]).argmax() != answer]
+    leads = {rival: wording[answer] - wording[rival] for rival in range(3) if rival != answer}
+    e = Explanation(
+        *(
+            "Where is a toilet for friends?",
+            CHOICES,
+            answer,
+            softmax(whole).tolist(),
+            softmax(wording).tolist(),
+        ),
+        *(graph, "effect", [], [], []),
+        facts=[of(choice, 1) for choice in range(3)],
+        support=[
+            Support(*fall(c, [f.triple for f in of(c, 1)]), next(iter(of(c, -1)), None)) for c in range(3)
+        ],
+        margins=[Margin(r, lead, whole[answer] - whole[r] - lead, list(words)) for r, lead in leads.items()],
+        deciding_fact=next(iter(flips), None),
+    )
+    return narrate(e)
+
+
+@pytest.mark.parametrize(
+    ("e", "why"),
+    [
+        (
+            told([1, 0, -2], [(0, HOME, 3), (1, STOP, 3)]),
+            "Apartment (73%), mainly because of one fact: a toilet is found in an apartment. "
+            "Without it, the model would choose rest area.",
+        ),
+        (
+            told([0, 1, -9], [(0, HOME, 0.1), (0, FRIEND, 0.1)], together=3),
+            "Apartment (90%), mainly because of two facts that back each other up: a toilet is found in an "
+            "apartment, and a friend is found in an apartment. "
+            "Without them, the model would choose rest area.",
+        ),
+        (
+            told([2, 0, -9], [(0, HOME, 2)], [("friends", 1.5), ("toilet", 0.2)]),
+            "Apartment (98%), helped by one fact: a toilet is found in an apartment. "
+            "Without it, it would still win (88%), since the word “friends” also points to it.",
+        ),
+        (
+            told([0, 1, -9], [(0, HOME, 1)], unexplained=2),
+            "Apartment (88%), helped by one fact: a toilet is found in an apartment. "
+            "Without it, it would still win (73%), though the wording alone favours rest area.",
+        ),
+        (
+            told([2, 0, -9], [(0, HOME, 0.1)], [("began", 0.9), ("friends", 0.8)]),
+            "Apartment (89%), because the wording points to it. "
+            "With no facts at all, the model gives the same answer (88%).",
+        ),
+        (
+            told([0, -9, 1], [(2, NEVER, -3)]),
+            "Apartment (88%), tipped by one fact: a stadium cannot lock. "
+            "Without it, the model would choose stadium.",
+        ),
+        (
+            told([0, 1, -9], unexplained=2),
+            "Apartment (73%), for no clear reason: no fact that we tried matters much, "
+            "and the wording favours rest area.",
+        ),
+        (
+            told([0, -9, -1], [(2, NEVER, 3)]),
+            "Stadium (88%), mainly because of one fact: a stadium cannot lock. Without it, the model would "
+            "choose apartment. Take care: the model counts a negative fact (“cannot”) as support.",
+        ),
+        (
+            told([0, -9, 3], [(2, NEVER, -1)]),
+            "Stadium (88%), because the wording points to it. With no facts at all, the model gives the same "
+            "answer (95%). It wins although one fact counts against it: a stadium cannot lock.",
+        ),
+        (
+            told([2, 0, -9], words=[("friends", 1.5)], graph=None),
+            "Apartment (88%), because the word “friends” points to it. This model reads no graph.",
+        ),
+    ],
+)
+def test_each_kind_of_why(e, why):
+    assert e.why == why
+
+
+@pytest.mark.parametrize(
+    ("e", "why_not"),
+    [
+        (
+            told([2, 1, 0], [(0, HOME, 3), (1, STOP, 3), (2, ARENA, 3)], [("friends", 1)]),
+            "Not rest area or stadium (24%, 9%): a toilet is found there too, "
+            "but the word “friends” favours apartment.",
+        ),
+        (
+            told([2, 1, 0], [(0, HOME, 3), (1, STOP, 3), (2, ARENA, 3)], [("toilet", 1)]),
+            "Not rest area or stadium (24%, 9%): a toilet is found there too, "
+            "but the model ties the word “toilet” more closely to apartment.",
+        ),
+        (
+            told([0, 0, 1], [(0, FRIEND, 4), (1, STOP, 2)]),
+            "Not rest area (11%): a toilet is found in a rest area, but the facts as a whole count more for "
+            "apartment.\nNot stadium (4%): the wording fits, but no fact gives it real support.",
+        ),
+        (
+            told([0, 0, 0], [(0, HOME, 7)]),
+            "Not rest area or stadium (under 1% each): no fact gives them real support.",
+        ),
+        (
+            told([0.2, 0, 0], [(2, NEVER, -3)]),
+            "Nearly rest area (44%): the two are almost tied. No fact gives it real support.\n"
+            "Not stadium (2%): one fact counts against it: a stadium cannot lock.",
+        ),
+        (
+            told([4, 0, 0], [(2, NEVER, 2)]),
+            "Not stadium (12%): the model takes a negative fact as support (a stadium cannot lock), but the "
+            "wording favours apartment.\n"
+            "Not rest area (2%): no fact gives it real support, and the wording favours apartment.",
+        ),
+    ],
+)
+def test_each_kind_of_why_not(e, why_not):
+    assert e.why_not == why_not
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_sentence_contradicts_the_numbers(seed):
+    generator = np.random.default_rng(seed)
+    for _ in range(100):
+        triples = [(0, HOME), (0, FRIEND), (1, STOP), (2, ARENA)]
+        facts = [(c, t, generator.normal(1, 2)) for c, t in triples if generator.random() < 0.6]
+        e = told(generator.normal(0, 2, 3), facts, unexplained=generator.normal())
+        assert e.why.startswith(f"{CHOICES[e.answer].capitalize()} ({percent(e.probabilities[e.answer])}),")
+        assert "log-odds" not in e.why + e.why_not
+        if "With no facts at all" in e.why:
+            assert not e.graph_changed_answer and e.deciding_fact is None
+        if other := re.search(r"would choose ([a-z ]+)\.", e.why):
+            after = e.deciding_fact if "tipped" in e.why else e.support[e.answer]
+            assert other[1] == CHOICES[np.argmax(after.probabilities_without)] != CHOICES[e.answer]
+        for choice, triple, worth in facts:
+            sentence = fact_sentence(triple)
+            for text in [e.why] * (choice == e.answer) + e.why_not.splitlines():
+                if worth < 0 and sentence in text:
+                    assert f"counts against it: {sentence}" in text
+        for margin in e.margins:
+            (line,) = [
+                line for line in e.why_not.splitlines() if CHOICES[margin.choice] in line.split("(")[0]
+            ]
+            assert line.startswith("Nearly") == (margin.wording + margin.graph < np.log(1.5))
+            assert "wording favours" not in line or margin.wording > 0
+            assert "count more for" not in line or margin.graph > 0
+
+
+@pytest.mark.parametrize(
+    ("triple", "sentence"),
+    [
+        (("knives", "AtLocation", "table"), "knives are found on a table"),
+        (("milk", "AtLocation", "america"), "milk is found in america"),
+        (("fish", "AtLocation", "ocean"), "a fish is found in the ocean"),
+        (("umbrella", "UsedFor", "keep dry"), "an umbrella is used to keep dry"),
+        (("glasses", "UsedFor", "reading"), "glasses are used for reading"),
+        (("people", "NotDesires", "poverty"), "people do not want poverty"),
+        (("curiosity", "CausesDesire", "hear news"), "curiosity makes one want to hear news"),
+        (("play baseball", "Causes", "injury"), "“play baseball” can lead to “injury”"),
+        (("Vitamin B12", "may_treat", "anaemia"), "“Vitamin B12” may treat “anaemia”"),
+    ],
+)
+def test_a_triple_reads_as_english(triple, sentence):
+    assert fact_sentence(triple) == sentence
+
+
+def test_the_prompts_with_facts_hold_them_and_a_text_without_them_is_flagged():
+    e = told([1, 0, -2], [(0, HOME, 3), (1, STOP, 3)])
+    assert '["a toilet is found in an apartment"]' in facts_why_prompt(e)
+    assert "Not rest area (27%)" in facts_why_not_prompt(e)
+    assert check_text("Toilets are in apartments.", e, "m", "facts").flags == []
+    assert check_text("An apartment is private.", e, "m", "facts").flags == [
+        "The text cites none of the facts."
+    ]
