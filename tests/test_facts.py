@@ -29,7 +29,11 @@ def test_each_effect_is_what_predict_without_measures(explainer, explanations):
             for fact in facts:
                 after = explainer.predict(e.question, e.choices, without=[fact.triple])
                 assert fact.probabilities_without == pytest.approx(after, abs=1e-4)
-                assert 0 < fact.effect == pytest.approx(before - log_odds(after, choice), abs=1e-3)
+                assert (
+                    (0 if len(facts) == 1 else -0.2)
+                    < fact.effect
+                    == pytest.approx(before - log_odds(after, choice), abs=1e-3)
+                )
             after = explainer.predict(e.question, e.choices, without=facts)
             assert e.support[choice].effect == pytest.approx(before - log_odds(after, choice), abs=1e-3)
             assert facts == sorted(facts, key=lambda fact: -fact.effect)
@@ -66,6 +70,7 @@ def test_the_spellings_of_a_fact_go_together(demo_run, graph_from):
     ("worth", "expected"),
     [
         (lambda left: 4.0 * (len(left) > 0) + 0.02 * len(left), ["bat", "ball", "glove"]),  # any one will do
+        (lambda left: 4.2 * (len(left) > 0) - 0.02 * len(left), ["bat", "ball", "glove"]),  # each is noise
         (lambda left: 4.0 * ("bat" in left) + 0.1 * len(left), ["bat"]),  # the others are small beside it
         (lambda left: -3.0 * ("bat" in left) + 0.001 * len(left), []),
     ],

@@ -89,7 +89,7 @@ def told(wording, facts=(), words=(), together=None, graph="facts.csv", unexplai
         ),
         (
             told([2, 0, -9], [(0, HOME, 0.1)], [("began", 0.9), ("friends", 0.8)]),
-            "Apartment (89%), because the wording points to it. "
+            "Apartment (89%), because the question's wording points to it. "
             "With no facts at all, the model gives the same answer (88%).",
         ),
         (
@@ -109,7 +109,8 @@ def told(wording, facts=(), words=(), together=None, graph="facts.csv", unexplai
         ),
         (
             told([0, -9, 3], [(2, NEVER, -1)]),
-            "Stadium (88%), because the wording points to it. With no facts at all, the model gives the same "
+            "Stadium (88%), because the question's wording points to it. With no facts at "
+            "all, the model gives the same "
             "answer (95%). It wins although one fact counts against it: a stadium cannot lock.",
         ),
         (
@@ -141,6 +142,18 @@ def test_each_kind_of_why(e, why):
             "apartment.\nNot stadium (4%): the wording fits, but no fact gives it real support.",
         ),
         (
+            told([3, 0, -9], [(1, ("sink", "IsA", "basin"), 1), (2, ("sink", "IsA", "hole"), -1)]),
+            "Not rest area (12%): it has only indirect support, and the question's "
+            "wording favours apartment.\n"
+            "Not stadium (under 1%): no fact gives it real support, and the question's "
+            "wording favours apartment.",
+        ),
+        (
+            told([2, 1, 0], [(c, ("need", "Causes", name), 3) for c, name in enumerate(CHOICES)]),
+            "Not rest area or stadium (24%, 9%): “need” can lead to those too, "
+            "but the question's wording favours apartment.",
+        ),
+        (
             told([0, 0, 0], [(0, HOME, 7)]),
             "Not rest area or stadium (under 1% each): no fact gives them real support.",
         ),
@@ -152,8 +165,9 @@ def test_each_kind_of_why(e, why):
         (
             told([4, 0, 0], [(2, NEVER, 2)]),
             "Not stadium (12%): the model takes a negative fact as support (a stadium cannot lock), but the "
-            "wording favours apartment.\n"
-            "Not rest area (2%): no fact gives it real support, and the wording favours apartment.",
+            "question's wording favours apartment.\n"
+            "Not rest area (2%): no fact gives it real support, and the question's "
+            "wording favours apartment.",
         ),
     ],
 )
@@ -194,6 +208,7 @@ def test_no_sentence_contradicts_the_numbers(seed):
     [
         (("knives", "AtLocation", "table"), "knives are found on a table"),
         (("milk", "AtLocation", "america"), "milk is found in america"),
+        (("carpet", "AtLocation", "at hotel"), "a carpet is found at hotel"),
         (("fish", "AtLocation", "ocean"), "a fish is found in the ocean"),
         (("umbrella", "UsedFor", "keep dry"), "an umbrella is used to keep dry"),
         (("glasses", "UsedFor", "reading"), "glasses are used for reading"),

@@ -19,7 +19,8 @@ Spellings = tuple[int, ...]  # the ids of the triples that make one fact
 SMALLEST_EFFECT = 0.05  # in log-odds; what falls short is not listed
 _TRIED_FOR_THE_ANSWER, _TRIED_FOR_A_RIVAL = 32, 12
 _TRIED_TOGETHER = 6
-_MOST_FACTS = 4
+_MOST_FACTS, _MOST_SPARES = 4, 6
+_NOISE = 0.2
 _ENOUGH = 0.75  # of what the most facts do together; the rest is small beside the strongest
 
 
@@ -57,11 +58,18 @@ class FactEvidence:
         self.measure(shortlist)
         by_effect = sorted(shortlist, key=lambda fact: -self.effect(fact, choice))
         in_favour = [fact for fact in by_effect if self._supports(fact, choice)]
-        opposed = [fact for fact in by_effect if self._opposes(fact, choice)]
 
         graph = concepts.graph
         direct = {self.fact_of[triple] for triple in graph.edges[is_direct(graph), 1].tolist()}
-        carrying, logits = self._carrying(in_favour, direct, choice)
+        direct_first = sorted(in_favour[1:], key=lambda fact: fact not in direct)
+        carrying, logits = self._carrying(in_favour[:1], direct_first[:_TRIED_TOGETHER], choice, _MOST_FACTS)
+        # Where many direct facts stand in for each other, each one's own effect is noise, of either sign.
+        spares = [fact for fact in by_effect if fact in direct and self.effect(fact, choice) > -_NOISE]
+        if len(spares) > 1 and self._fall_without(spares, choice) > 1 + 2 * self._fall(logits, choice):
+            first = in_favour[:1] or spares[:1]
+            others = [fact for fact in spares if fact not in first]
+            carrying, logits = self._carrying(first, others, choice, _MOST_SPARES)
+        opposed = [fact for fact in by_effect if self._opposes(fact, choice) and fact not in carrying]
         support = Support(
             effect=self._fall(logits, choice),
             probabilities_without=softmax(logits).tolist(),
@@ -98,28 +106,26 @@ class FactEvidence:
         return list(dict.fromkeys(self.fact_of[one] for one in in_order))[:size]
 
     def _carrying(
-        self, in_favour: list[Spellings], direct: set[Spellings], choice: int
+        self, first: list[Spellings], others: list[Spellings], choice: int, most: int
     ) -> tuple[list[Spellings], np.ndarray]:
         """The few facts to show, and the logits without them all.
 
-        Delete the strongest, then whichever does most once that is gone, and so on. This finds facts that
-        back each other up: alone each does little, since the others stand in for it.
+        Delete `first`, then whichever of `others` does most once that is gone, and so on. This finds facts
+        that back each other up: alone each does little, since the others stand in for it.
         """
-        if not in_favour:
+        if not first:
             return [], self._answered.logits
-        chain, logits = in_favour[:1], [self._logits_without[in_favour[0]]]
-        others = sorted(in_favour[1:], key=lambda fact: fact not in direct)[:_TRIED_TOGETHER]
-        while others and len(chain) < _MOST_FACTS:
-            gone = [triple for fact in chain for triple in fact]
-            tried = self._answered.logits_after([Deletion(triples=[*gone, *fact]) for fact in others])
+        chain, others, logits = list(first), list(others), [self._logits_without[first[0]]]
+        while others and len(chain) < most:
+            tried = self._answered.logits_after([_deleting([*chain, fact]) for fact in others])
             best = int(log_odds(tried)[:, choice].argmin())
             chain.append(others.pop(best))
             logits.append(tried[best])
 
         falls = [self._fall(row, choice) for row in logits]
-        last = next(index for index, fall in enumerate(falls) if fall >= _ENOUGH * max(falls))
-        if falls[last] < SMALLEST_EFFECT:
+        if max(falls) < SMALLEST_EFFECT:
             return [], self._answered.logits
+        last = next(index for index, fall in enumerate(falls) if fall >= _ENOUGH * max(falls))
         return chain[: last + 1], logits[last]
 
     def _supports(self, fact: Spellings, choice: int) -> bool:
@@ -137,7 +143,14 @@ class FactEvidence:
     def _fall(self, logits: np.ndarray, choice: int) -> float:
         return float(self._log_odds[choice] - log_odds(logits)[choice])
 
+    def _fall_without(self, facts: list[Spellings], choice: int) -> float:
+        return self._fall(self._answered.logits_after([_deleting(facts)])[0], choice)
+
     def _described(self, fact: Spellings, choice: int) -> Fact:
         in_graph = self._answered.graphs[choice].triple_ids
         first, *others = map(self._kg.triple, sorted(fact, key=lambda triple: triple not in in_graph))
         return Fact(first, self.effect(fact, choice), softmax(self._logits_without[fact]).tolist(), others)
+
+
+def _deleting(facts: Sequence[Spellings]) -> Deletion:
+    return Deletion(triples=[triple for fact in facts for triple in fact])

@@ -30,12 +30,13 @@ _ROLES = {
     "ReceivesAction": ("thing", "bare"),
     "UsedFor": ("thing", "aim"),
 }
+_PREPOSITION = re.compile(r"(at|in|on|under|near|inside|outside|outdoors|underground|there)\b")
 _PLURAL_VERBS = {"is": "are", "has": "have", "wants": "want", "does": "do"}
 _UNCOUNTED = frozenset(
-    """air alcohol art beer blood bread butter cheese coal coffee cotton dirt dust electricity energy
-    equipment fire flour food fruit fun furniture garbage glue gold grass hair happiness heat heaven hell home
-    honey ice information ink juice knowledge life love luggage mail meat milk money music nature
-    news oil oxygen paint paper rain rice salt sand silk snow soap soup space steel sugar tea time
+    """air alcohol art beer blood bread butter cheese clothing coal coffee cotton dirt dust electricity energy
+    equipment fire flour food fruit fun furniture garbage glue god gold grass hair happiness heat heaven hell
+    home honey ice information ink jewelry juice knowledge life love luggage mail meat milk money music nature
+    news oil oxygen paint paper rain rice salt sand silk silver snow soap soup space steel sugar tea time
     toothpaste traffic trash water wine wood wool work""".split()  # noqa: SIM905
 )
 _TAKES_THE = frozenset("countryside earth ground internet moon ocean sea sky sun universe world".split())  # noqa: SIM905
@@ -60,12 +61,26 @@ def fact_sentence(triple: Triple) -> str:
     if tail_role == "place":
         noun = _noun_of(tail)
         preposition = "on" if noun in _PLACES_ON else "at" if noun in _PLACES_AT else "in"
-        verb = verb.removesuffix("in") + preposition
+        verb = verb.removesuffix(" in")
+        if _PREPOSITION.match(tail):  # "at hotel", "outside"
+            return f"{head} {verb} {tail}"
+        verb = f"{verb} {preposition}"
     if tail_role in ("thing", "place"):
         tail = _with_article(tail)
     if tail_role == "aim" and _starts_with_a_verb(tail):
         verb = verb.removesuffix(" for") + " to"
     return f"{head} {verb} {tail}"
+
+
+def likewise_sentence(head: str, relation: str) -> str | None:
+    """The same said of a choice that has just been named: "a toilet is found there too"."""
+    if relation == "AtLocation":
+        return fact_sentence((head, relation, "there")) + " too"
+    if relation in ("Causes", "HasPrerequisite", "HasSubevent"):
+        return f"{quoted(head)} {VERBS[relation]} that too"
+    if relation in ("CapableOf", "UsedFor"):
+        return fact_sentence((head, relation, "do that")) + " too"
+    return None
 
 
 def negation_in(relation: str) -> str | None:
@@ -100,4 +115,6 @@ def _starts_with_a_verb(name: str) -> bool:
     """A word is taken for a verb if the dictionary has its "-ing" form."""
     word = name.split()[0].casefold()
     forms = {word + "ing", word.removesuffix("e") + "ing", word + word[-1] + "ing"}
-    return not word.endswith("ing") and any(simplemma.is_known(form, lang="en") for form in forms)
+    if word.endswith("ing") or word in ("more", "some", "good", "new"):
+        return False
+    return any(simplemma.is_known(form, lang="en") for form in forms)

@@ -11,15 +11,17 @@ from typing import TypeVar
 import numpy as np
 
 from ..explain.findings import Fact, Findings, Margin, Narration
-from ..knowledge.words import base_words
-from .grammar import fact_sentence, negation_in
+from ..knowledge.words import base_words, content_words
+from .grammar import fact_sentence, likewise_sentence, negation_in
 from .phrases import listed, percent, quoted
 
 WORTH_TELLING = 0.4  # in log-odds: a change of the odds by half
 NEAR_TIE = 1.5  # the answer's probability, as a multiple of a rival's
 _STANDS_OUT = 1.5  # the first word's effect, as a multiple of the second's
-_COUNTS = {1: "one fact", 2: "two facts", 3: "three facts", 4: "four facts"}
-_NO_SUPPORT = "no fact gives it real support"
+_COUNTS = dict(
+    enumerate(["one fact", "two facts", "three facts", "four facts", "five facts", "six facts"], 1)
+)
+_PLURALS = {"fact gives it": "fact gives them", "it has only": "they have only", " that too": " those too"}
 _Told = TypeVar("_Told", bound=Findings)
 
 
@@ -36,9 +38,12 @@ def told_facts(e: Findings, choice: int) -> list[Fact]:
 
 
 def told_objection(e: Findings, choice: int) -> Fact | None:
-    """The fact against a choice, if it does much."""
-    fact = e.support[choice].against
-    return fact if fact and fact.effect <= -WORTH_TELLING else None
+    """The fact against a choice, if it decides the answer, or names the choice and does much."""
+    if not (fact := e.support[choice].against):
+        return None
+    is_decisive = choice != e.answer and _other_answer(e, fact.probabilities_without)
+    does_much = -fact.effect >= max(WORTH_TELLING, e.support[choice].effect / 2)
+    return fact if is_decisive or (does_much and _is_about(fact, e.choices[choice])) else None
 
 
 def why(e: Findings) -> str:
@@ -60,7 +65,8 @@ def why(e: Findings) -> str:
 def why_not(e: Findings) -> list[str]:
     """A line for each reason, the closest rival first. Rivals that lose for the same reason share one."""
     lines, rivals_by_reason = [], defaultdict(list)
-    for margin in sorted(e.margins, key=lambda margin: -e.probabilities[margin.choice]):
+    closest_first = sorted(e.margins, key=lambda margin: -e.probabilities[margin.choice])
+    for margin in {e.choices[margin.choice]: margin for margin in closest_first}.values():  # no name twice
         name, probability = e.choices[margin.choice], e.probabilities[margin.choice]
         if name == e.choices[e.answer]:
             lines.append(f"{capitalised(name)} ({percent(probability)}) repeats the answer.")
@@ -75,7 +81,8 @@ def why_not(e: Findings) -> list[str]:
         shares = [percent(e.probabilities[rival]) for rival in rivals]
         share = f"{shares[0]} each" if len(shares) > 1 and len(set(shares)) == 1 else ", ".join(shares)
         if len(rivals) > 1:
-            reason = reason.replace(_NO_SUPPORT, "no fact gives them real support")
+            for singular, plural in _PLURALS.items():
+                reason = reason.replace(singular, plural)
         names = listed([e.choices[rival] for rival in rivals], last="or")
         lines.append(f"Not {names} ({share}): {reason}.")
     return lines
@@ -116,7 +123,7 @@ def _without_facts_of_its_own(e: Findings) -> str:
 
 
 def _loses_because(e: Findings, margin: Margin) -> str:
-    answer, facts = e.choices[e.answer], told_facts(e, margin.choice)
+    answer, facts = e.choices[e.answer], _facts_about(e, margin.choice)
     by_wording = f"{_wording(margin)} favours {answer}"
     if e.graph is None:
         return by_wording
@@ -140,33 +147,39 @@ def _loses_because(e: Findings, margin: Margin) -> str:
 
 def _backing(e: Findings, rival: int) -> str:
     """What speaks for a rival."""
-    if not (facts := told_facts(e, rival)):
-        return _NO_SUPPORT
+    if not told_facts(e, rival):
+        return "no fact gives it real support"
+    if not (facts := _facts_about(e, rival)):
+        return "it has only indirect support"
     head, relation, tail = facts[0].triple
-    sentence = fact_sentence(facts[0].triple)
-    same_thing = [
-        fact
-        for fact in told_facts(e, e.answer)
-        if fact.triple[1] == relation and base_words(fact.triple[0]) == base_words(head)
-    ]
-    if relation == "AtLocation" and same_thing and base_words(tail) == base_words(e.choices[rival]):
-        like = fact_sentence(
-            same_thing[0].triple
-        )  # in the answer's spelling, so that rivals can share a line
-        return f"{like.partition(' found ')[0]} found there too"
     if negation_in(relation):
-        return f"the model takes a negative fact as support ({sentence})"
-    return sentence
+        return f"the model takes a negative fact as support ({fact_sentence(facts[0].triple)})"
+    if base_words(tail) == base_words(e.choices[rival]):
+        for fact in told_facts(e, e.answer):  # in the answer's spelling, so that rivals can share a line
+            is_alike = fact.triple[1] == relation and base_words(fact.triple[0]) == base_words(head)
+            if is_alike and (sentence := likewise_sentence(fact.triple[0], relation)):
+                return sentence
+    return fact_sentence(facts[0].triple)
+
+
+def _facts_about(e: Findings, choice: int) -> list[Fact]:
+    return [fact for fact in told_facts(e, choice) if _is_about(fact, e.choices[choice])]
+
+
+def _is_about(fact: Fact, choice: str) -> bool:
+    """Whether it shares a word with the choice. Any other fact, cited alone, would puzzle a reader."""
+    head, _, tail = fact.triple
+    return bool((content_words(choice) or set(base_words(choice))) & set(base_words(f"{head} {tail}")))
 
 
 def _wording(margin: Margin) -> str:
-    return f"the word {quoted(word)}" if (word := _key_word(margin)) else "the wording"
+    return f"the word {quoted(word)}" if (word := _key_word(margin)) else "the question's wording"
 
 
 def _key_word(margin: Margin) -> str | None:
     """The word that most favours the answer over a rival, if it stands out. If not, it may mean nothing."""
     first, second, *_ = [effect for _, effect in margin.words] + [0.0, 0.0]
-    stands_out = first >= max(WORTH_TELLING, margin.wording / 4, _STANDS_OUT * second)
+    stands_out = first >= max(WORTH_TELLING, margin.wording / 3, _STANDS_OUT * second)
     return margin.words[0][0] if stands_out else None
 
 
