@@ -10,7 +10,7 @@ from torch_geometric.nn import TransformerConv
 from lmexplainer.model.gat import GAT, TYPE_DIM, two_layer_mlp
 from lmexplainer.model.gat_literal import literal_gat
 from lmexplainer.model.graph_batch import GraphBatch, collate_graphs
-from lmexplainer.training.hardware import Hardware, reuse_freed_memory
+from lmexplainer.training.hardware import Hardware
 
 from .measuring import Figures, race
 from .workload import prepared
@@ -19,7 +19,6 @@ GRAPHS, BATCH_SIZES = 20, (1, 2, 5, 10, 20)
 
 
 def run(kg: str) -> Figures:
-    reuse_freed_memory()  # for every contender
     builder, examples = prepared(kg, 30, "paper", encoder="FacebookAI/roberta-base")
     config, tables, hardware = builder.config, builder.collator.tables, Hardware.choose("cpu")
     graphs = [g for example in examples for g in example.graphs if len(g.concepts) >= config.max_nodes - 2][
