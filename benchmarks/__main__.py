@@ -1,7 +1,6 @@
 """Time the chosen rows, each in a new process, and put their figures into results/benchmarks.json."""
 
 import argparse
-import json
 from pathlib import Path
 
 import torch
@@ -9,8 +8,21 @@ import torch
 from lmexplainer import KnowledgeGraph
 from lmexplainer.training.hardware import Hardware
 
-from . import bundled, dump, encoder, gat, large, narration, plumbing, preparation, retrieval, stand_in
-from .measuring import in_new_process
+from . import (
+    bonus,
+    bundled,
+    dump,
+    encoder,
+    gat,
+    large,
+    narration,
+    plumbing,
+    preparation,
+    readers,
+    retrieval,
+    stand_in,
+)
+from .measuring import in_new_process, record
 
 QUICK = {
     "retrieval": retrieval.run,
@@ -29,6 +41,8 @@ SLOW = {
     "plumbing": plumbing.run,
     "narration": narration.run,
     "stand_in": stand_in.run,
+    "bonus": bonus.run,
+    "readers": readers.run,
 }
 
 
@@ -49,11 +63,7 @@ def main() -> None:
         # Rows that measure memory start processes of their own.
         has_own = name in ("preparation", "scaling", "dump", "plumbing")
         figures = rows[name](options.kg) if has_own else in_new_process(rows[name], options.kg)
-        figures = json.loads(json.dumps(figures), parse_float=lambda text: float(f"{float(text):.4g}"))
-        print(name, json.dumps(figures, indent=1), flush=True)
-        results = json.loads(options.output.read_text()) if options.output.exists() else {}
-        options.output.parent.mkdir(parents=True, exist_ok=True)
-        options.output.write_text(json.dumps(results | {name: figures | conditions}, indent=1) + "\n")
+        record(name, figures | conditions, options.output)
 
 
 if __name__ == "__main__":

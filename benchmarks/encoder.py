@@ -1,7 +1,7 @@
 """A training step of the `cpu` profile's language model, against AutoModelForMultipleChoice.
 
 They are different models: ours reads all choices in one pass and has no dropout; the baseline reads a
-sequence for each choice, and tunes its embeddings too.
+sequence for each choice, and tunes its embeddings too. Both get the same batches, sorted by length.
 """
 
 import torch
@@ -26,7 +26,6 @@ def run(kg: str) -> Figures:
     builder, examples = prepared(kg, 8500, model="lm_only")
     config, questions = builder.config, some_questions(8500)
     trainer = Trainer(builder.new_network().train(), builder.collator, config)
-    trainer.optimizer.steps = dict.fromkeys(trainer.optimizer.steps, 100)  # past RAdam's first five steps
     attention = trainer.network.encoder.transformer.config._attn_implementation  # the faster kernel here
     baseline = AutoModelForMultipleChoice.from_pretrained(
         config.encoder, attn_implementation=attention
@@ -50,12 +49,13 @@ def run(kg: str) -> Figures:
 
     plan = epoch_plan(examples, config.batch_size, seed=0, epoch=0)
     bucketed = typical_batches(plan, [example.tokens.size for example in examples], STEPS)
-    shuffled = chunks(list(range(STEPS * config.batch_size)), config.batch_size)
-    our_step(bucketed[0][:8]), baseline_step(shuffled[0][:2])  # allocates the optimisers' state
+    for _ in range(5):  # allocates the optimisers' state, and passes RAdam's cheaper first steps
+        our_step(bucketed[0][:1])
+    baseline_step(bucketed[0][:1])
     ours = theirs = 0.0
-    for our_batch, their_batch in zip(bucketed, shuffled, strict=True):
-        ours += seconds(lambda batch=our_batch: our_step(batch)) / len(our_batch) / STEPS
-        theirs += seconds(lambda batch=their_batch: baseline_step(batch)) / len(their_batch) / STEPS
+    for batch in bucketed:
+        ours += seconds(lambda batch=batch: our_step(batch)) / len(batch) / STEPS
+        theirs += seconds(lambda batch=batch: baseline_step(batch)) / len(batch) / STEPS
     return {
         "speedup": theirs / ours,
         "encoder": config.encoder,

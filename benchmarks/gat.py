@@ -1,4 +1,4 @@
-"""The GAT of the `paper` profile, forward and backward, against the same function computed edge by edge."""
+"""The GAT of the `paper` profile, forward and backward, against PyG's layer and slower forms of ours."""
 
 from collections.abc import Callable
 from functools import partial
@@ -73,7 +73,7 @@ def run(kg: str) -> Figures:
     contenders["matmul_floor"] = _matmul_floor(len(whole.node_types), dim, config.gat_layers, hardware)
     ms = {name: 1000 * time / len(graphs) for name, time in race(contenders, rounds=5).items()}
     return {
-        "speedup": ms["literal"] / ms["ours"],
+        "speedup": ms["transformer_conv"] / ms["ours"],
         "times_the_floor": ms["ours"] / ms["matmul_floor"],
         "nodes": len(whole.node_types) / len(graphs),
         "directed_edges": len(whole.sender) / len(graphs),

@@ -28,7 +28,7 @@ def epoch(kg: str) -> Figures:
     (builder, trainer), splits = _start(kg), load_dataset("csqa")
     train, dev = builder.examples(splits["train"]), builder.examples(splits["dev"])
     with TemporaryDirectory() as folder:
-        return {"minutes": seconds(lambda: trainer.fit(train, dev, Path(folder))) / 60}
+        return {"minutes": seconds(lambda: trainer.fit(lambda _: train, dev, Path(folder))) / 60}
 
 
 def epoch_sample(kg: str, steps: int = 10) -> Figures:

@@ -1,5 +1,6 @@
 """Clocks and memory."""
 
+import json
 import multiprocessing
 import os
 import resource
@@ -9,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 from unittest.mock import patch
@@ -26,6 +28,15 @@ def race(contenders: dict[Any, Callable[[], Any]], rounds: int = 3) -> dict[Any,
     """Each contender's median seconds. They take turns, so that a slow spell of the machine hits them all."""
     times = [{name: seconds(work) for name, work in contenders.items()} for _ in range(rounds)]
     return {name: statistics.median(one[name] for one in times) for name in contenders}
+
+
+def record(name: str, figures: Figures, path: Path) -> None:
+    """Print `figures`, rounded to four digits, and keep them under `name` in a file of JSON."""
+    figures = json.loads(json.dumps(figures), parse_float=lambda text: float(f"{float(text):.4g}"))
+    print(name, json.dumps(figures, indent=1), flush=True)
+    results = json.loads(path.read_text()) if path.exists() else {}
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(json.dumps(results | {name: figures}, indent=1) + "\n")
 
 
 def in_new_process(function: Callable[..., Figures], *arguments: Any) -> Figures:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .data.questions import Question
     from .data.reader import read_questions
     from .explainer import Explainer
+    from .knowledge.editing import without_links
     from .knowledge.graph import KnowledgeGraph
     from .model.node_reader import NodeReader
     from .model.reader import Reading, Supports
@@ -41,6 +42,7 @@ __all__ = [
     "read_questions",
     "register_reader",
     "train",
+    "without_links",
 ]
 
 _HOMES = {
@@ -58,6 +60,7 @@ _HOMES = {
     "register_reader": "registry",
     "read_questions": "data.reader",
     "train": "pipeline",
+    "without_links": "knowledge.editing",
 }
 
 

@@ -16,6 +16,9 @@ from .registry import MODELS
 ADDED_SETTINGS: dict[str, Any] = {
     "pair_encoding": False,
     "edge_counts": True,
+    "also_train_on": "",
+    "reading_questions": 0,
+    "thinned_share": 0.0,
     "columns": "",
     "answers": "",
     "answers_file": "",
@@ -91,6 +94,11 @@ class Config:
     weight_decay: float = 0.01
     schedule: str = "linear"
 
+    # The training mixture, which goes beyond the paper
+    also_train_on: str = ""  # benchmarks whose training questions are added, such as "csqa,obqa"
+    reading_questions: int = 0  # generated questions whose answer follows only from reading facts
+    thinned_share: float = 0.0  # of the real questions, whose graphs lose facts at random in each epoch
+
     # How to read your own files, as in `read_questions` and `KnowledgeGraph.load`
     columns: str = ""  # given as a dict, and kept as JSON text
     answers: str = ""
@@ -121,6 +129,10 @@ class Config:
             _require_one_of("dataset", self.dataset, _DATASETS, ", or give the path of your own")
         if self.gat_dim % self.gat_heads:
             raise ValueError(f"gat_dim ({self.gat_dim}) must be a multiple of gat_heads ({self.gat_heads}).")
+        for name in self.extra_datasets:
+            _require_one_of("also_train_on", name, BENCHMARKS)
+        if self.model == "fact_reader" and not self.edge_counts:
+            raise ValueError("fact_reader gates the counts of edges, so it needs edge_counts=True.")
 
     @classmethod
     def from_profile(cls, profile: str, **overrides: Any) -> "Config":
@@ -154,6 +166,14 @@ class Config:
     @property
     def uses_graph(self) -> bool:
         return self.model not in MODELS or MODELS[self.model].reader is not None
+
+    @property
+    def extra_datasets(self) -> list[str]:
+        return sorted(set(self.also_train_on.replace(",", " ").split()) - {self.dataset})
+
+    @property
+    def has_mixture(self) -> bool:
+        return bool(self.extra_datasets or self.reading_questions or self.thinned_share)
 
     def without_folders(self) -> "Config":
         """For records, which get shared: files are named without the folders of this machine."""
@@ -246,6 +266,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "hops": (1, 3),
     "max_nodes": (4, 10_000),
     "dropout": (0, 0.95),
+    "thinned_share": (0, 1),
     "beta2": (0.8, 0.99999),  # under 0.7, RAdam never leaves its warm-up
     **dict.fromkeys(
         ("gat_dim", "gat_layers", "gat_heads", "epochs", "batch_size", "micro_batch_size"), (1, math.inf)

@@ -16,6 +16,7 @@ from .data.questions import Question
 from .inputs import InputBuilder, latest_revisions
 from .knowledge.graph import KnowledgeGraph
 from .knowledge.grounding import grounded_shares
+from .mixture import Mixture
 from .pretrained import model_fingerprint
 from .storage import digest, locked, replacing, writing
 from .training import record
@@ -98,10 +99,12 @@ def _train(
     unfinished.mkdir(parents=True, exist_ok=True)
     builder = InputBuilder(config, kg, revisions=_revisions_at_the_start(config, unfinished))
     torch.manual_seed(config.seed)
-    trainer = Trainer(builder.new_network(), builder.collator, config)
+    network = builder.new_network()
     examples = {split: builder.examples(questions) for split, questions in splits.items()}
+    mixture = Mixture(builder, examples["train"])
+    trainer = Trainer(network, mixture.collator, config)
 
-    best_weights = trainer.fit(examples["train"], examples["dev"], unfinished)
+    best_weights = trainer.fit(mixture.of_epoch, examples["dev"], unfinished)
     progress = trainer.progress
     probabilities = {"dev": progress.best_dev_probabilities, "test": trainer.predict(examples["test"])}
     if not trainer.processes.is_main_process:

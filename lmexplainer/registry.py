@@ -9,13 +9,14 @@ class ModelEntry(NamedTuple):
     # The class that reads the graph, or None for no graph. Ours are given as "module.Class" inside model/,
     # so that settings and tables can be used without importing torch.
     reader: type | str | None
-    role: str  # "paper", "ablation", "baseline" or "user"
+    role: str  # "paper", "ablation", "extension", "baseline" or "user"
 
 
 MODELS = {
     "lmexplainer": ModelEntry("LMExplainer", "graph_reader.GraphReader", "paper"),
     "lm_only": ModelEntry("Language model alone", None, "paper"),
     "no_itp": ModelEntry("LMExplainer without its GAT", "graph_reader.PoolingReader", "ablation"),
+    "fact_reader": ModelEntry("Fact reader (ours, beyond the paper)", "fact_reader.FactReader", "extension"),
     "rn": ModelEntry("RN, reimplemented", "baselines.rn.RelationNetwork", "baseline"),
     "rgcn": ModelEntry("RGCN, reimplemented", "baselines.rgcn.RGCN", "baseline"),
     "gconattn": ModelEntry("GconAttn, reimplemented", "baselines.gconattn.GconAttn", "baseline"),

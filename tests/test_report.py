@@ -17,7 +17,7 @@ from lmexplainer.registry import BASELINES
 from lmexplainer.report.baselines import baseline_table
 from lmexplainer.report.claims import claims_table
 from lmexplainer.report.export import write_tables
-from lmexplainer.report.published import RESULTS, publish, runs_in
+from lmexplainer.report.published import RESULTS, publish, published_controls, runs_in
 from lmexplainer.report.reproduction import beside_published, plan, reproduce
 from lmexplainer.report.tables import paper_table, reported, row_key
 from lmexplainer.training.record import Run
@@ -132,18 +132,18 @@ def test_baselines_of_each_encoder_get_a_table(demo_run, tmp_path):
 
 
 def test_the_committed_tables_follow_from_the_records(tmp_path):
-    write_tables(runs_in(RESULTS), tmp_path)
+    write_tables(runs_in(RESULTS), tmp_path, published_controls())
     made, committed = ({f.name: f.read_text() for f in d.iterdir()} for d in (tmp_path, RESULTS / "tables"))
-    assert len(made) == 27
+    assert len(made) == 30
     assert made == committed
 
 
 @pytest.mark.parametrize("profile", ["cpu", "paper"])
-def test_the_plan_has_the_papers_own_rows_and_every_baseline_on_one_schedule(profile):
+def test_the_plan_has_every_row_of_the_paper_and_every_baseline_on_one_schedule(profile):
     configs = plan(profile, kg=None)
-    own = reported().query("table > 2 or model == 'lmexplainer'")
+    own = reported()
     assert set(map(row_key, configs)) >= set(zip(own["dataset"], own["model"], own["encoder"], strict=True))
-    encoder, count = {"cpu": (ROBERTA_BASE, 28), "paper": (ROBERTA_LARGE, 26)}[profile]
+    encoder, count = {"cpu": (ROBERTA_BASE, 43), "paper": (ROBERTA_LARGE, 28)}[profile]
     assert len(configs) == count
     for dataset in ("csqa", "obqa"):
         ours = next(c for c in configs if (c.dataset, c.encoder) == (dataset, encoder))

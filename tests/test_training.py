@@ -140,14 +140,14 @@ def test_a_run_resumes_on_another_kind_of_processor(start, tmp_path, monkeypatch
         patch.setattr(hardware, "has_native_bf16", lambda device: True)
         first, examples = start(epochs=1, precision="auto", lora_rank=2)
         assert any(weight.dtype == torch.bfloat16 for weight in first.network.parameters())
-        first.fit(examples, examples, tmp_path)
+        first.fit(lambda _: examples, examples, tmp_path)
         in_bf16 = first.predict(examples)
     monkeypatch.setattr(hardware, "has_native_bf16", lambda device: False)
     second, _ = start(epochs=1, precision="auto", lora_rank=2)
-    second.fit(examples, examples, tmp_path)
+    second.fit(lambda _: examples, examples, tmp_path)
     np.testing.assert_allclose(np.concatenate(second.predict(examples)), np.concatenate(in_bf16), atol=0.02)
     third, _ = start(epochs=2, precision="auto", lora_rank=2)
-    third.fit(examples, examples, tmp_path)
+    third.fit(lambda _: examples, examples, tmp_path)
     assert [kind["precision"] for kind in third.progress.hardware] == ["bf16", "fp32"]
     assert third.progress.losses[:-1] == first.progress.losses
 
@@ -165,14 +165,14 @@ def test_the_best_epoch_is_kept_and_patience_stops_the_run(start, tmp_path, monk
     trainer, examples = start(epochs=9, patience=2, graph_lr=0.1)
     scores = iter([0.3, 0.6, 0.5, 0.6])
     monkeypatch.setattr("lmexplainer.training.trainer.accuracy", lambda *_: next(scores))
-    assert trainer.fit(examples, examples, tmp_path).name == "epoch-2.safetensors"
+    assert trainer.fit(lambda _: examples, examples, tmp_path).name == "epoch-2.safetensors"
     assert len(trainer.progress.dev_accuracies) == 4
     assert trainer.predict(examples) == trainer.progress.best_dev_probabilities
 
 
 def test_the_encoder_rests_during_frozen_epochs(start, tmp_path):
     trainer, examples = start(epochs=3, frozen_epochs=2)
-    trainer.fit(examples, examples, tmp_path)
+    trainer.fit(lambda _: examples, examples, tmp_path)
     steps = {(group_of(name), count) for name, count in trainer.optimizer.steps.items()}
     assert steps == {("encoder", 1), ("graph", 3)}
 
@@ -181,7 +181,7 @@ def test_nan_stops_training_before_it_is_saved(start, tmp_path):
     trainer, examples = start(checkpoint_seconds=0)
     trainer.network.reader.from_vector.weight.data[0, 0] = torch.nan
     with pytest.raises(ValueError, match="NaN at step 1"):
-        trainer.fit(examples, examples, tmp_path)
+        trainer.fit(lambda _: examples, examples, tmp_path)
     assert not list(tmp_path.glob("*.safetensors"))
 
 
@@ -189,7 +189,7 @@ def test_a_damaged_checkpoint_is_named_and_left(start, tmp_path):
     trainer, examples = start()
     (tmp_path / "checkpoint.safetensors").write_bytes(b"half a file")
     with pytest.raises(ValueError, match=r"checkpoint\.safetensors.*Delete it"):
-        trainer.fit(examples, examples, tmp_path)
+        trainer.fit(lambda _: examples, examples, tmp_path)
     assert (tmp_path / "checkpoint.safetensors").read_bytes() == b"half a file"
 
 

@@ -1,5 +1,6 @@
 """The train, dev and test splits of each dataset."""
 
+import json
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -103,3 +104,10 @@ def _open_book_qa() -> dict[str, list[Question]]:
             split: parse_questions(partial(json_rows, archive.read(member).decode()), member)
             for split, member in members.items()
         }
+
+
+def commonsense_qa_concepts() -> dict[str, str]:
+    """By id, the ConceptNet concept from which each question was written. No model is ever told it."""
+    files = downloads.CSQA_TRAIN.fetch(), downloads.CSQA_DEV.fetch()
+    rows = (json.loads(line) for file in files for line in file.read_text("utf-8").splitlines())
+    return {row["id"]: row["question"]["question_concept"] for row in rows}

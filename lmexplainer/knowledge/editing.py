@@ -1,17 +1,22 @@
 """A graph with some facts added or removed. It equals the graph of a file with the same edit."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from functools import cache
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from .graph import KnowledgeGraph, Triple
+from .grounding import ground_choice
 from .naming import concepts_named, relation_named, require_triples, spellings_of
 from .relations import GROUP_OF
 from .store import NameIndex, build_store, index_names, needs_base_forms
+
+WITHOUT_LINKS = " (without some links)"  # ends the name of such a graph, by which tables know it
 
 
 def edit_graph(
@@ -19,7 +24,31 @@ def edit_graph(
 ) -> KnowledgeGraph:
     """A new graph, held in memory. An added fact has weight 1; a concept left with no fact goes too."""
     added = [_in_the_graphs_words(kg, triple) for triple in add]
-    is_kept = _all_but(kg, remove)
+    return _rebuilt(kg, _all_but(kg, remove), added, kg.name.removesuffix(" (edited)") + " (edited)")
+
+
+def without_links(kg: KnowledgeGraph, pairs: Iterable[tuple[str, str]]) -> KnowledgeGraph:
+    """A copy of a graph in which no triple joins the two texts of any pair, in either direction.
+
+    Train on it to learn whether a graph helps only by holding the facts that the questions were written from.
+
+    Args:
+        kg: a loaded graph.
+        pairs: such as (a question's concept, one of its choices). Each text is grounded as a choice is.
+    """
+    if not isinstance(kg, KnowledgeGraph):
+        raise ValueError(f"Give the result of lx.KnowledgeGraph.load, not {kg!r:.60}.")
+    concepts_of, banned = cache(lambda text: ground_choice(kg, text)), set()
+    for pair in pairs:
+        if not isinstance(pair, tuple | list) or [type(text) for text in pair] != [str, str]:
+            raise ValueError(f"A pair is two texts, such as ('milk', 'fridge'), not {pair!r:.60}.")
+        for one, other in product(concepts_of(pair[0]), concepts_of(pair[1])):
+            banned |= {one * kg.num_nodes + other, other * kg.num_nodes + one}
+    is_kept = ~np.isin(kg.head.astype(np.int64) * kg.num_nodes + kg.tail, list(banned))
+    return _rebuilt(kg, is_kept, [], kg.name + WITHOUT_LINKS)
+
+
+def _rebuilt(kg: KnowledgeGraph, is_kept: np.ndarray, added: list[Triple], name: str) -> KnowledgeGraph:
     if not added and not is_kept.any():
         raise ValueError("That would remove every fact. Keep at least one.")
 
@@ -35,7 +64,7 @@ def edit_graph(
     weight = np.concatenate([kg.weight[is_kept], np.ones(len(added))])
     index = _updated_index(kg, names, relation_names.to_pylist(), new_id)
     store = build_store(names, relation_names.to_pylist(), triples, weight, index)
-    return KnowledgeGraph(store, kg.name.removesuffix(" (edited)") + " (edited)")
+    return KnowledgeGraph(store, name)
 
 
 def _in_the_graphs_words(kg: KnowledgeGraph, triple: Triple) -> Triple:

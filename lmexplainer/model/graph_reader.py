@@ -52,15 +52,19 @@ class GraphReader(PoolingReader):
 
     def forward(self, graphs: GraphBatch, text: Tensor) -> Reading:
         h, score = self.features(graphs, text)
-        h = self.gat(self._add_edge_counts(h, graphs), score, graphs)
+        h = self.gat(self._add_edge_counts(h, graphs, text), score, graphs)
         return self.pool(h, score, graphs)
 
-    def _add_edge_counts(self, h: Tensor, graphs: GraphBatch) -> Tensor:
+    def count_weights(self, graphs: GraphBatch, text: Tensor) -> Tensor:
+        """What each row of `graphs.edge_counts` weighs: the logarithm of its count."""
+        return graphs.edge_counts[:, 2].float().log1p()
+
+    def _add_edge_counts(self, h: Tensor, graphs: GraphBatch, text: Tensor) -> Tensor:
         """Eq. 4 takes a weighted mean, in which ten paths look much like one. So nodes start with counts."""
         if self.from_tally is None:
             return h
-        receiver, kind, count = graphs.edge_counts.unbind(1)
+        receiver, kind, _ = graphs.edge_counts.unbind(1)
         edge_type, sender_type, _ = graphs.kinds.unbind(1)
         of_kind = self.from_tally(edge_type * NUM_NODE_TYPES + sender_type)
-        weighted = of_kind.index_select(0, kind) * count.float().log1p()[:, None]
+        weighted = of_kind.index_select(0, kind) * self.count_weights(graphs, text)[:, None]
         return h.index_add(0, receiver, weighted)

@@ -3,13 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ..registry import MODELS
 from ..training.record import Run
 from .claims import paired_difference
-from .tables import SPLITS, accuracy_text, can_be_paired, seed_groups, share_right
+from .tables import SPLITS, accuracy_text, can_be_paired, row_key, seed_groups, share_right, title_of
 
 _RIVALS = {"lmexplainer": "test minus LMExplainer's", "counter": "test minus the counter's"}
 
@@ -35,15 +34,14 @@ def baseline_table(runs: Sequence[Run], dataset: str, encoder: str) -> pd.DataFr
                 **{title: _difference(seeds, seeds_of[rival], level) for rival, title in _RIVALS.items()},
                 "seeds": ", ".join(str(run.config.seed) for run in seeds),
                 "trained parameters": _parameters(seeds, seeds_of["lm_only"]),
-                "minutes": ", ".join(map(_minutes, seeds)),
             }
         )
-    titles = [MODELS[model].title if model in MODELS else model for model in order]
+    titles = [title_of(model) for model in order]
     return pd.DataFrame(rows, index=pd.Index(titles, name=Path(encoder).name))
 
 
 def _of_one_setting(runs: Sequence[Run], dataset: str, encoder: str) -> dict[str, list[Run]]:
-    models = dict.fromkeys(run.config.model for run in runs)
+    models = dict.fromkeys(row_key(run.config)[1] for run in runs)
     groups = [seeds for model in models for seeds in seed_groups(runs, (dataset, model, encoder))]
 
     def are_alike(one: Run, other: Run) -> bool:
@@ -53,8 +51,10 @@ def _of_one_setting(runs: Sequence[Run], dataset: str, encoder: str) -> dict[str
 
     # A run without a graph is like those on any graph, so it cannot stand for a setting if others can.
     leaders = [seeds[0] for seeds in groups if seeds[0].record["graph"]] or [seeds[0] for seeds in groups]
-    sets = [{s[0].config.model: s for s in groups if are_alike(s[0], leader)} for leader in leaders]
-    expected: dict[str, list[Run]] = {model: [] for model, entry in MODELS.items() if entry.role != "user"}
+    sets = [{row_key(s[0].config)[1]: s for s in groups if are_alike(s[0], leader)} for leader in leaders]
+    expected: dict[str, list[Run]] = {
+        model: [] for model, entry in MODELS.items() if entry.role not in ("user", "extension")
+    }
     return expected | max(sets, key=len, default={})
 
 
@@ -71,8 +71,3 @@ def _difference(seeds: list[Run], rival: list[Run], level: float) -> str:
         return ""
     mean, low, high, p = paired_difference(seeds, rival, "test")
     return f"{mean:+.1f} ({low:+.1f} to {high:+.1f}){' *' if p < level else ''}"
-
-
-def _minutes(run: Run) -> str:
-    precisions = np.unique([hardware["precision"] for hardware in run.record["hardware"]])
-    return f"{run.record['seconds'] / 60:.0f} ({' and '.join(precisions)})"

@@ -10,16 +10,23 @@ from ..config import BENCHMARKS, ROBERTA_BASE
 from ..registry import BASELINES
 from ..training.record import Run
 from . import figures
+from .architecture import architecture
 from .baselines import baseline_table
 from .claims import claims_table
+from .controls import controls_table
+from .paper_style import captioned_table
 from .tables import paper_table, reported
 
 
-def write_tables(runs: Sequence[Run], folder: Path) -> None:
-    """Each of the paper's tables of accuracy, its claims and the baselines, as CSV, Markdown and LaTeX."""
+def write_tables(runs: Sequence[Run], folder: Path, controls: dict[str, list[Run]] | None = None) -> None:
+    """The paper's tables of accuracy, its claims, the baselines and the controls: CSV, Markdown and LaTeX."""
     folder.mkdir(parents=True, exist_ok=True)
-    numbers = reported()["table"].unique()
-    tables = {f"table-{number}": paper_table(number, runs).rename_axis("row") for number in numbers}
+    for number in reported()["table"].unique():
+        name, captioned = f"table-{number}", captioned_table(number, runs)
+        paper_table(number, runs).rename_axis("row").to_csv(folder / f"{name}.csv", lineterminator="\n")
+        (folder / f"{name}.md").write_text(captioned.markdown() + "\n", "utf-8")
+        (folder / f"{name}.tex").write_text(captioned.latex() + "\n", "utf-8")
+    tables = {"controls": controls_table(controls)} if controls else {}
     encoders = {ROBERTA_BASE, *(run.config.encoder for run in runs if run.config.model in BASELINES)}
     for dataset, encoder in product(BENCHMARKS, encoders):
         tables[f"baselines-{dataset}-{Path(encoder).name}"] = baseline_table(runs, dataset, encoder)
@@ -31,9 +38,10 @@ def write_tables(runs: Sequence[Run], folder: Path) -> None:
             (folder / f"{name}{suffix}").write_text(text + "\n", "utf-8")
 
 
-def write_figures(runs: Sequence[Run], folder: Path) -> None:
+def write_figures(runs: Sequence[Run], folder: Path, controls: dict[str, list[Run]]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    charts = {"against-reported": figures.against_reported(runs)}
+    charts = {"against-reported": figures.against_reported(runs), "architecture": architecture()}
+    charts["controls"] = figures.control_gains(controls)
     own = [run for run in runs if run.config.model not in BASELINES]
     for dataset in sorted({run.config.dataset for run in own}):
         of_dataset = [run for run in own if run.config.dataset == dataset]

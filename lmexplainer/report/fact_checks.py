@@ -1,13 +1,11 @@
 """Do the facts that an explanation shows hold? See docs/faithfulness.md."""
 
-import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from ..data import downloads
 from ..data.questions import Question
 from ..element_graph import ANSWER
 from ..explain.answered import AnsweredQuestion
@@ -56,12 +54,6 @@ def fact_checks(
         share("first fact is the strongest of all", "facts", is_strongest),
         *(share("links the question's concept to the answer", name, marks) for name, marks in links.items()),
     ]
-
-
-def commonsense_qa_concepts() -> dict[str, str]:
-    """By id, the ConceptNet concept from which each IHdev question was written."""
-    rows = map(json.loads, downloads.CSQA_DEV.fetch().read_text("utf-8").splitlines())
-    return {row["id"]: row["question"]["question_concept"] for row in rows}
 
 
 def _first_is_strongest(kg: KnowledgeGraph, answered: AnsweredQuestion, e: Findings) -> bool:

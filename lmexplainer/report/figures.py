@@ -11,7 +11,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from ..training.record import Run
-from .tables import SPLITS, accuracy_interval, reported, seed_groups
+from .claims import paired_difference
+from .controls import ALONE, FULL
+from .tables import SPLITS, accuracy_interval, reported, row_key, seed_groups
 
 _PALETTE = sns.color_palette("colorblind")
 
@@ -83,6 +85,24 @@ def against_reported(runs: Sequence[Run]) -> Figure:
     return figure
 
 
+def control_gains(rows: dict[str, list[Run]]) -> Figure:
+    """What each control gains over the language model alone, paired question by question."""
+    shown = {name: runs for name, runs in rows.items() if runs and name != ALONE}
+    figure, both = panels(2, height=1.1 + 0.45 * len(shown))
+    both[1].sharex(both[0])
+    for axes, split, labels in zip(both, SPLITS, (list(shown), []), strict=True):
+        axes.axvline(0, color="black", linewidth=0.8)
+        for place, (name, runs) in enumerate(shown.items()):
+            gain, low, high, _ = paired_difference(runs, rows[ALONE], split)
+            colour = _PALETTE[3 if name == FULL else 0]
+            axes.plot([low, high], [place, place], color=colour)
+            axes.plot(gain, place, "o", color=colour)
+        axes.set_yticks(range(len(shown)), labels)
+        axes.set(title=split, ylim=(len(shown) - 0.5, -0.5))
+    figure.supxlabel("points of accuracy over the language model alone, with 95% intervals", size="medium")
+    return figure
+
+
 def deletion_curves(study: pd.DataFrame) -> Figure:
     titles = {
         "comprehensiveness": "Top concepts deleted (higher is better)",
@@ -104,7 +124,7 @@ def deletion_curves(study: pd.DataFrame) -> Figure:
 
 def _label(run: Run) -> str:
     seed = f", seed {run.config.seed}" if run.config.seed else ""
-    return f"{run.config.model}, {Path(run.config.encoder).name}{seed}".replace("$", r"\$")
+    return f"{row_key(run.config)[1]}, {Path(run.config.encoder).name}{seed}".replace("$", r"\$")
 
 
 def _datasets(runs: Sequence[Run]) -> str:

@@ -7,14 +7,16 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from ..config import BENCHMARKS
+from ..config import BENCHMARKS, ROBERTA_BASE
 from ..training import record
 from ..training.record import Run
+from .controls import control_of, control_rows
 from .export import write_figures, write_tables
 
 _CHECKOUT = Path(__file__).parents[2]
 _INSTALLED = Path(__file__).with_name("results")  # pyproject.toml has pip put a copy here
 RESULTS = _INSTALLED if _INSTALLED.is_dir() else _CHECKOUT / "results"
+CONTROLS = RESULTS / "controls"  # apart, so that no control stands in a row of the paper's
 FIGURES = RESULTS.with_name("figures")
 
 
@@ -34,12 +36,19 @@ def benchmark(row: str) -> dict[str, Any]:
     return json.loads((RESULTS / "benchmarks.json").read_bytes())[row]
 
 
+def published_controls() -> dict[str, list[Run]]:
+    """The rows of the controls' table: RoBERTa-base on CommonsenseQA."""
+    runs, encoder = runs_in(RESULTS) + runs_in(CONTROLS), Path(ROBERTA_BASE).name
+    return control_rows(runs, "csqa", encoder, benchmark("bonus")[encoder])
+
+
 def publish(output_dir: Path, results: Path = RESULTS) -> list[Path]:
     """Copy every finished benchmark run, without its weights and its graph. Sample scores are no results."""
     copies = []
     for run in runs_in(output_dir):
         if run.config.dataset in BENCHMARKS:
-            copies.append(copy := results / "runs" / run.path.name)
+            folder = results / CONTROLS.name if control_of(run) else results
+            copies.append(copy := folder / "runs" / run.path.name)
             copy.mkdir(parents=True, exist_ok=True)
             for name in (record.RECORD, record.PREDICTIONS, record.FAITHFULNESS, record.CASES):
                 if (run.path / name).exists():
@@ -56,5 +65,5 @@ if __name__ == "__main__":
     parser.add_argument("output_dir", type=Path, nargs="+")
     published = [copy for folder in parser.parse_args().output_dir for copy in publish(folder)]
     print("\n".join(map(str, published)) or "No finished benchmark run was found.")
-    write_tables(runs_in(RESULTS), RESULTS / "tables")
-    write_figures(runs_in(RESULTS), FIGURES)
+    write_tables(runs_in(RESULTS), RESULTS / "tables", published_controls())
+    write_figures(runs_in(RESULTS), FIGURES, published_controls())

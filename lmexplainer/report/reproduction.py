@@ -1,18 +1,76 @@
-"""Train every row of the paper's tables, and set the scores beside the published ones."""
+"""Run the notebooks that train every row of the tables, and set the scores beside the published ones."""
 
 import argparse
+import re
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ..config import ENCODER_PAIRS, Config
+from ..config import BENCHMARKS, ENCODER_PAIRS, Config
 from ..pipeline import train
 from ..registry import BASELINES
 from ..training.record import Run
 from .published import RESULTS, runs_in
 from .tables import NOT_RUN, SPLITS, reported, row_key
+
+NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+
+
+def table_models(number: int) -> list[str]:
+    """The models of Table 1 or 2, LMExplainer first."""
+    return reported().query(f"table == {number}")["model"].tolist()[::-1]
+
+
+def tables_to_train(tables: object, is_full_size: bool) -> list[int]:
+    """The numbers in 02_training's parameter `tables`, such as "1,2". None is both, at full size."""
+    if tables is None:
+        return [1, 2] if is_full_size else []
+    named = re.findall(r"[^\s,\[\]()]+", str(tables))
+    if unknown := set(named) - {"1", "2"}:
+        raise ValueError(f"tables takes 1 and 2, not {unknown.pop()}. 03_ablation trains Tables 4 to 6.")
+    return sorted(set(map(int, named)))
+
+
+def table_configs(profile: str, numbers: Sequence[int], **settings: Any) -> list[Config]:
+    """The runs that fill Tables 1 and 2. `demo` goes through the same steps on the sample."""
+    configs = []
+    for number in numbers:
+        dataset = "sample" if profile == "demo" else BENCHMARKS[number - 1]
+        for model in table_models(number):
+            row = {"dataset": dataset, "encoder": ENCODER_PAIRS[profile][1], "model": model}
+            configs.append(Config.from_profile(profile, **settings | row))
+    return list(dict.fromkeys(configs))
+
+
+def notebook_steps(profile: str) -> dict[str, tuple[str, dict[str, Any]]]:
+    """By the name of its executed copy: a notebook, and its parameters. Together they train the `plan`."""
+    steps: dict[str, tuple[str, dict[str, Any]]] = {
+        "03_ablation": ("03_ablation", {}),
+        "02_training": ("02_training", {"tables": "1,2"}),
+    }
+    for encoder in ENCODER_PAIRS[profile]:
+        second_seed = {"encoder": encoder, "seed": 1, "compare_with": "lm_only"}
+        steps[f"02_training-{Path(encoder).name}-seed1"] = "02_training", second_seed
+    for dataset in ("sample",) if profile == "demo" else BENCHMARKS:
+        steps[f"02_training-{dataset}-baselines"] = "02_training", {"dataset": dataset, "compare_with": "all"}
+    return steps
+
+
+def run_notebooks(profile: str, kg: str, output_dir: Path) -> None:
+    import papermill  # part of the "notebooks" extra
+
+    (folder := output_dir / "reproduction").mkdir(parents=True, exist_ok=True)
+    for name, (notebook, own) in notebook_steps(profile).items():
+        print(f"Running {folder / name}.ipynb", flush=True)
+        parameters = {"profile": profile, "kg": kg, "output_dir": str(output_dir), **own}
+        source, copy = NOTEBOOKS / f"{notebook}.ipynb", folder / f"{name}.ipynb"
+        try:
+            papermill.execute_notebook(source, copy, parameters, progress_bar=False, stderr_file=sys.stderr)
+        except papermill.PapermillExecutionError as error:
+            raise ValueError(f"{copy} stopped: {error.evalue}") from error
 
 
 def plan(profile: str, **settings: Any) -> list[Config]:
@@ -32,22 +90,22 @@ def plan(profile: str, **settings: Any) -> list[Config]:
     add(csqa, small, "lmexplainer", "lm_only", "no_itp")
     add(csqa, small, "lmexplainer", "lm_only", seed=1)  # how much a seed matters
     add(obqa, large, "lmexplainer", "lm_only")  # Table 2's own row
+    add(csqa, large, *table_models(1))
+    add(obqa, large, *table_models(2))
+    add(csqa, large, "lmexplainer", "lm_only", seed=1)
     add(csqa, usual, "lmexplainer", "lm_only", *BASELINES)
     add(obqa, usual, "lmexplainer", "lm_only", *BASELINES)
     return configs
 
 
-def reproduce(configs: Sequence[Config]) -> list[Run]:
-    steps = [
-        f"{number} of {len(configs)}: {', '.join(row_key(config))}, seed {config.seed}"
-        for number, config in enumerate(configs, 1)
-    ]
-    print("The plan. Your finished runs are reused, and a broken one resumes.", *steps, sep="\n  ")
-    runs = []
-    for step, config in zip(steps, configs, strict=True):
-        print(f"Run {step}", flush=True)
-        runs.append(train(config))
-    return runs
+def reproduce(configs: Sequence[Config], through_notebooks: bool = False) -> list[Run]:
+    """Train the `plan`. The notebooks also train the controls, and leave their executed copies to read."""
+    print("The plan. Your finished runs are reused, and a broken one resumes.")
+    for number, config in enumerate(configs, 1):
+        print(f"  {number} of {len(configs)}: {', '.join(row_key(config))}, seed {config.seed}", flush=True)
+    if through_notebooks:
+        run_notebooks(configs[0].profile, str(configs[0].kg), Path(configs[0].output_dir).expanduser())
+    return [train(config) for config in configs]
 
 
 def beside_published(yours: Sequence[Run], published: Sequence[Run]) -> pd.DataFrame:
@@ -75,7 +133,8 @@ def main() -> None:
     parser.add_argument("--kg", help="default: the profile's")
     parser.add_argument("--output-dir", type=Path)
     try:
-        runs = reproduce(plan(**vars(parser.parse_args())))
+        # A package installed by pip has no notebooks, and trains the same runs directly.
+        runs = reproduce(plan(**vars(parser.parse_args())), through_notebooks=NOTEBOOKS.is_dir())
     except (ValueError, FileNotFoundError) as error:
         raise SystemExit(f"error: {error}") from error
     print("\nAccuracy on dev / test, in percent. The published runs used about a third of ConceptNet.")

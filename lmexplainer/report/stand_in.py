@@ -41,9 +41,9 @@ def train_stand_in(config: Config, theirs: Sequence[Question], true: Sequence[Qu
 
     def trained(name: str, questions: list[Question]) -> Explainer:
         folder = Path(config.output_dir, "stand-in", name).expanduser()
-        _write(questions[: 2 * tenth], folder / "test.jsonl")
-        _write(questions[2 * tenth : 3 * tenth], folder / "dev.jsonl")
-        _write(questions[3 * tenth :], folder / "train.jsonl")
+        write_questions(questions[: 2 * tenth], folder / "test.jsonl")
+        write_questions(questions[2 * tenth : 3 * tenth], folder / "dev.jsonl")
+        write_questions(questions[3 * tenth :], folder / "train.jsonl")
         plain = replace(config, dataset=str(folder), columns="", answers="", answers_file="")
         return Explainer.load(train(plain), device=config.device)
 
@@ -57,7 +57,8 @@ def train_stand_in(config: Config, theirs: Sequence[Question], true: Sequence[Qu
     return StandIn(stand_in, compare(first, second), agreed)
 
 
-def _write(questions: Sequence[Question], path: Path) -> None:
+def write_questions(questions: Sequence[Question], path: Path) -> None:
+    """As JSON lines, for a dataset's folder."""
     lines = []
     for one in questions:
         choices = {"label": one.labels, "text": one.choices}

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
+from ..data.datasets import commonsense_qa_concepts
 from ..data.ecqa import load_ecqa
 from ..data.questions import Question
 from ..explain.answered import AnsweredQuestion
@@ -14,7 +15,7 @@ from ..model.reader import reader_class
 from ..storage import locked, replacing
 from ..training.record import FAITHFULNESS, Run
 from . import faithfulness
-from .fact_checks import commonsense_qa_concepts, fact_checks
+from .fact_checks import fact_checks
 from .planted import planted_check
 
 FORMAT_VERSION = 1

@@ -9,10 +9,11 @@ import pandas as pd
 
 from ..config import Config
 from ..intervals import wilson
-from ..registry import BASELINES
+from ..registry import BASELINES, MODELS
 from ..training.record import METHOD_VERSION, Run
 
 NOT_RUN = "not run"
+MIXED = " + mixture"
 SPLITS = ("dev", "test")
 RowKey = tuple[str, str, str]  # dataset, model, and the encoder's name without its publisher
 
@@ -68,7 +69,15 @@ def study_table(study: pd.DataFrame, *checks: str, percent: bool = False) -> pd.
 
 
 def row_key(config: Config) -> RowKey:
-    return config.dataset, config.model, Path(config.encoder).name
+    """A model trained on the mixture has its own name, so that it never fills one of the paper's rows."""
+    is_marked = config.has_mixture and config.model != "fact_reader"
+    return config.dataset, config.model + (MIXED if is_marked else ""), Path(config.encoder).name
+
+
+def title_of(model: str) -> str:
+    """The name in tables of the model of a `row_key`."""
+    name = model.removesuffix(MIXED)
+    return (MODELS[name].title if name in MODELS else name) + model.removeprefix(name)
 
 
 def seed_groups(runs: Sequence[Run], key: RowKey) -> list[list[Run]]:
@@ -98,6 +107,11 @@ def accuracy_text(seeds: Sequence[Run], split: str) -> str:
 
 
 def _setting(run: Run) -> str:
+    return ", ".join(setting_parts(run))
+
+
+def setting_parts(run: Run) -> list[str]:
+    """All that sets a run apart from the paper's setting, or from another row."""
     config, graph = run.config, run.record["graph"]
     parts = [f"{config.profile} profile", f"{config.epochs} epochs", config.encoding.replace("_", " ")]
     parts += ["reimplementation"] if config.model in BASELINES else []
@@ -109,10 +123,14 @@ def _setting(run: Run) -> str:
         parts += ["extra text loss"] if config.text_loss else []
         parts += [] if config.text_in_graph or config.model == "greaselm" else ["no text vector in the graph"]
         parts += ["no edge counts"] if config.model == "lmexplainer" and not config.edge_counts else []
+        parts += [] if config.hops == 3 else [f"hops={config.hops}"]
+        parts += [f"{config.reading_questions:,} generated questions"] if config.reading_questions else []
+        parts += ["thinned graphs"] if config.thinned_share else []
+    parts += [f"also trained on {name}" for name in config.extra_datasets]
     parts += [f"{name}={value}" for name, value in run.unknown_settings.items()]
     if (method := run.record["method_version"]) != METHOD_VERSION:
         parts.append(f"method version {method}")
-    return ", ".join(parts)
+    return parts
 
 
 def can_be_paired(one: Run, other: Run) -> bool:

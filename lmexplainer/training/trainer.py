@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -48,10 +48,11 @@ class Trainer:
         self.optimizer = Optimizer(self.network, config)
         self.progress = checkpoint.Progress()
 
-    def fit(self, train: Sequence[Example], dev: Sequence[Example], folder: Path) -> Path:
+    def fit(self, train_of: Callable[[int], Sequence[Example]], dev: Sequence[Example], folder: Path) -> Path:
         """Train, or go on from the checkpoint in `folder`. Ends with the best epoch's weights loaded.
 
-        Returns their file. Each best epoch has its own, so that a checkpoint always finds the one it names.
+        `train_of(epoch)` gives the training examples, equally many in each epoch.
+        Returns the weights' file. Each best epoch has its own, so a checkpoint finds the one it names.
         """
         self._checkpoint_path = folder / "checkpoint.safetensors"
         if self._checkpoint_path.exists():
@@ -65,7 +66,7 @@ class Trainer:
             return folder / f"epoch-{epoch}.safetensors"
 
         while not self._is_finished():
-            self._train_epoch(train)
+            self._train_epoch(train_of(len(progress.dev_accuracies)))
             probabilities = self.predict(dev)
             progress.dev_accuracies.append(accuracy(probabilities, dev))
             if progress.best_epoch == len(progress.dev_accuracies):

@@ -1,0 +1,98 @@
+"""Search for the fact reader's settings with a small encoder, or score a finished model.
+
+The figures go into results/fact_reader.json. docs/fact-reader.md describes them.
+"""
+
+import argparse
+import re
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import lmexplainer as lx
+from lmexplainer.config import MINILM
+from lmexplainer.data.datasets import load_dataset
+from lmexplainer.explain.answerer import Answerer
+from lmexplainer.report.reading import reading_checks
+from lmexplainer.report.stand_in import write_questions
+from lmexplainer.storage import data_dir
+
+from .measuring import Figures, record
+from .workload import some_questions
+
+RESULTS = Path(__file__).parents[1] / "results" / "fact_reader.json"
+SMALL = {"encoder": MINILM, "encoder_lr": 1e-4, "max_nodes": 32, "gat_dim": 64, "also_train_on": ""}
+PLAIN = {"model": "lmexplainer", "reading_questions": 0, "thinned_share": 0}
+MIXED = {"model": "fact_reader", "reading_questions": 3000, "thinned_share": 0.3}
+TRIALS: dict[str, dict[str, Any]] = {
+    "LMExplainer": PLAIN,
+    "mixture without the gate": MIXED | {"model": "lmexplainer"},
+    "gate and mixture": MIXED,
+}
+FOR_SCORING_ONLY = {"ARC-Challenge dev": "ARC-Challenge-Dev.jsonl", "QASC dev": "qasc-dev.jsonl"}
+_NEGATED = re.compile(r"\b(not|never|cannot|unlikely)\b|n't")
+
+
+def trial(name: str, kg: lx.KnowledgeGraph, output_dir: Path) -> Figures:
+    """Train on 3,000 CommonsenseQA and 1,500 OpenBookQA questions, and score on dev alone."""
+    folder, csqa = output_dir / "search", some_questions(3050)
+    obqa = load_dataset("obqa")["train"]
+    some_obqa = [obqa[index] for index in np.random.default_rng(0).permutation(len(obqa))[:1500]]
+    write_questions(csqa[:3000] + some_obqa, folder / "train.jsonl")
+    write_questions(load_dataset("csqa")["dev"], folder / "dev.jsonl")
+    write_questions(csqa[3000:], folder / "test.jsonl")  # a run needs one, and this is no benchmark's
+    settings = SMALL | TRIALS[name]
+    run = lx.train(lx.Config.from_profile("cpu", dataset=folder, kg=kg, output_dir=output_dir, **settings))
+    return {"settings": run.config.identity(), **scored(lx.Explainer.load(run), "dev")}
+
+
+def scored(explainer: lx.Explainer, split: str) -> Figures:
+    """The reading tests of `split`, and the graph's worth on real questions. Each has its 95% interval."""
+    rows = reading_checks(Answerer(explainer.run, explainer.kg), 100, split)
+    figures: Figures = {row["check"]: {} for row in rows}
+    for row in rows:
+        figures[row["check"]][row["variant"]] = [row["value"], row["low"], row["high"]]
+    dev = load_dataset("csqa")["dev"]
+    real = {"IHdev": dev, "OpenBookQA dev": load_dataset("obqa")["dev"]}
+    if split == "test":
+        real["IHdev with a negation"] = [question for question in dev if _NEGATED.search(question.text)]
+        real |= {name: lx.read_questions(data_dir() / "other" / f) for name, f in FOR_SCORING_ONLY.items()}
+    figures |= {name: _worth(explainer.evaluate(questions)) for name, questions in real.items()}
+    with_sample = lx.Explainer.load(explainer.run, kg="sample")
+    return figures | {"IHdev with the sample graph": _worth(with_sample.evaluate(dev))}
+
+
+def _worth(scores: Any) -> Figures:
+    return {
+        "questions": len(scores.rows),
+        "accuracy": [scores.accuracy, *scores.interval],
+        "graph's worth": list(scores.graph_gain[:3]),
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.fact_reader", description=__doc__)
+    parser.add_argument("action", choices=["search", "score"])
+    parser.add_argument(
+        "names", nargs="*", help="trials, by default all; or runs, by default the bundled one"
+    )
+    parser.add_argument("--kg", default="conceptnet")
+    parser.add_argument("--output-dir", type=Path, default=Path("outputs"))
+    options = parser.parse_args()
+    kg = lx.KnowledgeGraph.load(options.kg)
+    warnings.filterwarnings("ignore", "On these .* chance|The graph is hurting")  # those are results here
+    if options.action == "search":
+        for name in options.names or TRIALS:
+            record(f"search: {name}", trial(name, kg, options.output_dir) | {"graph": kg.name}, RESULTS)
+    else:
+        for path in options.names or [None]:
+            explainer = lx.Explainer.load(path, kg=kg)
+            config = explainer.run.config
+            name = f"score: {config.model}, {Path(config.encoder).name}, seed {config.seed}"
+            record(name, scored(explainer, "test") | {"graph": kg.name}, RESULTS)
+
+
+if __name__ == "__main__":
+    main()
