@@ -80,7 +80,7 @@ def _files_in(folder: Path) -> dict[str, Path]:
             raise ValueError(f"{folder} has both {files[split].name} and {file.name}. Remove one.")
     if "train" not in files:
         raise FileNotFoundError(
-            f"{folder} has no training file. Name one train.jsonl, train.csv or the like."
+            f"{folder} has no training file. Call one train, with its usual ending: train.csv."
         )
     return files
 
