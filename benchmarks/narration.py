@@ -9,7 +9,7 @@ from functools import partial
 import lmexplainer as lx
 from lmexplainer.narrate.checking import check_text, cited_facts
 from lmexplainer.narrate.prompts import PROMPTS
-from lmexplainer.narrate.template import told_facts
+from lmexplainer.narrate.selection import told_facts
 from lmexplainer.report.cases import PAPER_CASES, chat_texts, explain_case, save_cases
 
 from .measuring import Figures

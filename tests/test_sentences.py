@@ -18,6 +18,7 @@ from lmexplainer.narrate.template import narrate
 CHOICES = ["apartment", "rest area", "stadium"]
 HOME, STOP, ARENA = (("toilet", "AtLocation", choice) for choice in CHOICES)
 FRIEND = ("friend", "AtLocation", "apartment")
+CONTRASTED = [(1, ("rest area", "DistinctFrom", "toilets"), 3), (2, ("toilet", "Antonym", "stadium"), 3)]
 NEVER = ("stadium", "NotCapableOf", "lock")
 
 
@@ -80,15 +81,15 @@ def told(wording, facts=(), words=(), together=None, graph="facts.csv", unexplai
         (
             told([2, 0, -9], [(0, HOME, 2)], [("friends", 1.5), ("toilet", 0.2)]),
             "Apartment (98%), helped by one fact: a toilet is found in an apartment. "
-            "Without it, it would still win (88%), since the word “friends” also points to it.",
+            "Without it, this answer would still win (88%), since the word “friends” points to it too.",
         ),
         (
             told([0, 1, -9], [(0, HOME, 1)], unexplained=2),
             "Apartment (88%), helped by one fact: a toilet is found in an apartment. "
-            "Without it, it would still win (73%), though the wording alone favours rest area.",
+            "Without it, this answer would still win (73%), though the wording alone favours rest area.",
         ),
         (
-            told([2, 0, -9], [(0, HOME, 0.1)], [("began", 0.9), ("friends", 0.8)]),
+            told([2, 0, -9], [(0, HOME, 0.1)], [("began", 0.9), ("friends", 0.8), ("where", 0.7)]),
             "Apartment (89%), because the question's wording points to it. "
             "With no facts at all, the model gives the same answer (88%).",
         ),
@@ -137,21 +138,39 @@ def test_each_kind_of_why(e, why):
             "but the model ties the word “toilet” more closely to apartment.",
         ),
         (
-            told([0, 0, 1], [(0, FRIEND, 4), (1, STOP, 2)]),
-            "Not rest area (11%): a toilet is found in a rest area, but the facts as a whole count more for "
-            "apartment.\nNot stadium (4%): the wording fits, but no fact gives it real support.",
+            told([2, 1, 0], [(0, HOME, 3), (1, STOP, 3), (2, ARENA, 3)], [("friends", 1), ("toilet", 0.9)]),
+            "Not rest area or stadium (24%, 9%): a toilet is found there too, "
+            "but the words “toilet” and “friends” favour apartment.",
         ),
         (
-            told([3, 0, -9], [(1, ("sink", "IsA", "basin"), 1), (2, ("sink", "IsA", "hole"), -1)]),
+            told([0, 0, 1], [(0, FRIEND, 4), (1, STOP, 2)]),
+            "Not rest area (11%): a toilet is found in a rest area, and the wording fits it about as well, "
+            "but the model trusts the facts for apartment more.\n"
+            "Not stadium (4%): the wording fits, but no fact gives it real support.",
+        ),
+        (
+            told([0, 1, -1], [(0, FRIEND, 5), (1, STOP, 2), (2, ARENA, 1)]),
+            "Not rest area (12%): a toilet is found in a rest area, and the wording suits it better, "
+            "but the model trusts the facts for apartment more.\n"
+            "Not stadium (1%): it has some support in the graph, "
+            "but the model trusts the facts for apartment more, and the wording agrees.",
+        ),
+        (
+            told([2, 1, 0], [(0, ("toilet", "Antonym", "apartment"), 3), *CONTRASTED]),
+            "Not rest area or stadium (24%, 9%): they are contrasted with “toilet” too, "
+            "but even without facts the model prefers apartment.",
+        ),
+        (
+            told([3, 0, -9], [(1, ("sink", "AtLocation", "rest area"), 1), (2, ("sink", "IsA", "hole"), -1)]),
             "Not rest area (12%): it has only indirect support, and the question's "
             "wording favours apartment.\n"
             "Not stadium (under 1%): no fact gives it real support, and the question's "
             "wording favours apartment.",
         ),
         (
-            told([2, 1, 0], [(c, ("need", "Causes", name), 3) for c, name in enumerate(CHOICES)]),
-            "Not rest area or stadium (24%, 9%): “need” can lead to those too, "
-            "but the question's wording favours apartment.",
+            told([2, 1, 0], [(c, ("toilet", "Causes", name), 3) for c, name in enumerate(CHOICES)]),
+            "Not rest area or stadium (24%, 9%): “toilet” can lead to those too, "
+            "but even without facts the model prefers apartment.",
         ),
         (
             told([0, 0, 0], [(0, HOME, 7)]),
@@ -159,13 +178,13 @@ def test_each_kind_of_why(e, why):
         ),
         (
             told([0.2, 0, 0], [(2, NEVER, -3)]),
-            "Nearly rest area (44%): the two are almost tied. No fact gives it real support.\n"
+            "Rest area (44%) is almost tied with apartment. No fact gives it real support.\n"
             "Not stadium (2%): one fact counts against it: a stadium cannot lock.",
         ),
         (
-            told([4, 0, 0], [(2, NEVER, 2)]),
-            "Not stadium (12%): the model takes a negative fact as support (a stadium cannot lock), but the "
-            "question's wording favours apartment.\n"
+            told([4, 0, 0], [(2, ("stadium", "NotDesires", "friends"), 2)]),
+            "Not stadium (12%): its best link is a negative fact (a stadium does not want friends), "
+            "but even without facts the model prefers apartment.\n"
             "Not rest area (2%): no fact gives it real support, and the question's "
             "wording favours apartment.",
         ),
@@ -196,11 +215,15 @@ def test_no_sentence_contradicts_the_numbers(seed):
                     assert f"counts against it: {sentence}" in text
         for margin in e.margins:
             (line,) = [
-                line for line in e.why_not.splitlines() if CHOICES[margin.choice] in line.split("(")[0]
+                line
+                for line in e.why_not.splitlines()
+                if CHOICES[margin.choice] in line.split("(")[0].lower()
             ]
-            assert line.startswith("Nearly") == (margin.wording + margin.graph < np.log(1.5))
-            assert "wording favours" not in line or margin.wording > 0
-            assert "count more for" not in line or margin.graph > 0
+            assert ("almost tied" in line) == (margin.wording + margin.graph < np.log(1.5))
+            assert not re.search("wording favours|model prefers|wording agrees", line) or margin.wording > 0
+            assert not re.search("suits (it|them) better", line) or margin.wording < 0
+            assert "about as well" not in line or abs(margin.wording) < 0.4
+            assert "trusts the facts" not in line or margin.graph > 0
 
 
 @pytest.mark.parametrize(
@@ -212,6 +235,8 @@ def test_no_sentence_contradicts_the_numbers(seed):
         (("fish", "AtLocation", "ocean"), "a fish is found in the ocean"),
         (("umbrella", "UsedFor", "keep dry"), "an umbrella is used to keep dry"),
         (("glasses", "UsedFor", "reading"), "glasses are used for reading"),
+        (("dog", "Desires", "petted"), "a dog wants to be petted"),
+        (("dog", "Desires", "affection"), "a dog wants affection"),
         (("people", "NotDesires", "poverty"), "people do not want poverty"),
         (("curiosity", "CausesDesire", "hear news"), "curiosity makes one want to hear news"),
         (("play baseball", "Causes", "injury"), "“play baseball” can lead to “injury”"),

@@ -5,7 +5,7 @@ import regex
 from ..explain.findings import Fact, Findings, Narration
 from ..knowledge.words import base_words
 from .phrases import listed, quoted
-from .template import told_facts
+from .selection import told_facts
 
 
 def check_text(why: str, e: Findings, narrator: str, prompts: str = "paper") -> Narration:

@@ -30,14 +30,15 @@ _ROLES = {
     "ReceivesAction": ("thing", "bare"),
     "UsedFor": ("thing", "aim"),
 }
+CONTRASTS = {"Antonym", "DistinctFrom"}
 _PREPOSITION = re.compile(r"(at|in|on|under|near|inside|outside|outdoors|underground|there)\b")
 _PLURAL_VERBS = {"is": "are", "has": "have", "wants": "want", "does": "do"}
 _UNCOUNTED = frozenset(
     """air alcohol art beer blood bread butter cheese clothing coal coffee cotton dirt dust electricity energy
     equipment fire flour food fruit fun furniture garbage glue god gold grass hair happiness heat heaven hell
-    home honey ice information ink jewelry juice knowledge life love luggage mail meat milk money music nature
-    news oil oxygen paint paper rain rice salt sand silk silver snow soap soup space steel sugar tea time
-    toothpaste traffic trash water wine wood wool work""".split()  # noqa: SIM905
+    home honey ice information ink jewelry juice junk knowledge life love luggage mail meat milk money music
+    nature news oil oxygen paint paper rain rice salt sand silk silver snow soap soup space steel sugar tea
+    time toothpaste traffic trash water wine wood wool work""".split()  # noqa: SIM905
 )
 _TAKES_THE = frozenset("countryside earth ground internet moon ocean sea sky sun universe world".split())  # noqa: SIM905
 _PLACES_ON = frozenset(
@@ -67,20 +68,18 @@ def fact_sentence(triple: Triple) -> str:
         verb = f"{verb} {preposition}"
     if tail_role in ("thing", "place"):
         tail = _with_article(tail)
-    if tail_role == "aim" and _starts_with_a_verb(tail):
+    if tail_role == "aim" and relation != "UsedFor" and _is_participle(tail):
+        verb += " to be"
+    elif tail_role == "aim" and _starts_with_a_verb(tail):
         verb = verb.removesuffix(" for") + " to"
     return f"{head} {verb} {tail}"
 
 
-def likewise_sentence(head: str, relation: str) -> str | None:
+def likewise_sentence(head: str, relation: str) -> str:
     """The same said of a choice that has just been named: "a toilet is found there too"."""
-    if relation == "AtLocation":
-        return fact_sentence((head, relation, "there")) + " too"
-    if relation in ("Causes", "HasPrerequisite", "HasSubevent"):
-        return f"{quoted(head)} {VERBS[relation]} that too"
-    if relation in ("CapableOf", "UsedFor"):
-        return fact_sentence((head, relation, "do that")) + " too"
-    return None
+    tail = {"AtLocation": "there", "CapableOf": "do that", "NotCapableOf": "do that"}.get(relation, "that")
+    sentence = fact_sentence((head, relation, tail)).replace(quoted("that"), "that")
+    return f"{sentence} either" if negation_in(relation) else f"{sentence} too"
 
 
 def negation_in(relation: str) -> str | None:
@@ -111,10 +110,15 @@ def _is_plural(name: str) -> bool:
     return is_irregular or (noun.endswith("s") and lemma(noun) != noun)
 
 
+def _is_participle(name: str) -> bool:
+    """Such as "petted", which a dog wants to be."""
+    return name.endswith("ed") and " " not in name and lemma(name) != name
+
+
 def _starts_with_a_verb(name: str) -> bool:
     """A word is taken for a verb if the dictionary has its "-ing" form."""
     word = name.split()[0].casefold()
     forms = {word + "ing", word.removesuffix("e") + "ing", word + word[-1] + "ing"}
-    if word.endswith("ing") or word in ("more", "some", "good", "new"):
+    if word.endswith(("ing", "tion", "ness")) or word in ("more", "some", "good", "new", "that"):
         return False
     return any(simplemma.is_known(form, lang="en") for form in forms)

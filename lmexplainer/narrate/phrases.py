@@ -30,3 +30,15 @@ def path_arrows(stops: Sequence[str], path: Sequence[Triple]) -> str:
 
 def percent(probability: float) -> str:
     return "under 1%" if probability < 0.005 else "over 99%" if probability >= 0.995 else f"{probability:.0%}"
+
+
+def capitalised(text: str) -> str:
+    return text[:1].upper() + text[1:] if text.split()[0].islower() else text  # "iPhone" stays
+
+
+def wording_that(words: Sequence[str], verb: str) -> str:
+    """A subject and its verb, as in "the word “friends” favours"."""
+    named = listed([quoted(word) for word in words])
+    if len(words) > 1:
+        return f"the words {named} {verb}"
+    return f"the word {named} {verb}s" if words else f"the question's wording {verb}s"

@@ -16,7 +16,7 @@ from ..knowledge.relations import VERBS
 from ..knowledge.words import base_words
 from .drawing import ANSWER_COLOUR, BRIDGE_COLOUR, INK, LINE_COLOUR, QUESTION_COLOUR, boxed_text
 from .phrases import percent, relation_words
-from .template import told_facts, told_objection
+from .selection import told_facts, told_objection
 
 _FOR, _AGAINST, _CHOSEN, _RIVAL, _BAND = "#2e8540", "#c0392b", "#2f6fb0", "#a9b7c6", "#f3f5f7"
 # Where things are across the page, and how high they are, in inches.

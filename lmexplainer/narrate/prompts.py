@@ -4,7 +4,8 @@ import json
 
 from ..explain.findings import Findings
 from .grammar import fact_sentence
-from .template import told_facts, why_not
+from .rivals import why_not
+from .selection import told_facts
 
 
 def why_prompt(e: Findings) -> str:

@@ -16,7 +16,8 @@ from ..explain.measuring import find
 from ..knowledge.graph import KnowledgeGraph, Triple
 from ..knowledge.naming import fact_key
 from ..knowledge.words import base_words
-from ..narrate.template import narrate, told_facts
+from ..narrate.selection import told_facts
+from ..narrate.template import narrate
 from ..storage import progress
 from .faithfulness import Row, figure_row, share, summarise
 
