@@ -89,7 +89,7 @@ def told(wording, facts=(), words=(), together=None, graph="facts.csv", unexplai
             "Without it, this answer would still win (73%), though the wording alone favours rest area.",
         ),
         (
-            told([2, 0, -9], [(0, HOME, 0.1)], [("began", 0.9), ("friends", 0.8), ("where", 0.7)]),
+            told([2, 0, -9], [(0, HOME, 0.1)], [("kind", 1.5), ("friends", 0.3)]),
             "Apartment (89%), because the question's wording points to it. "
             "With no facts at all, the model gives the same answer (88%).",
         ),
@@ -144,36 +144,38 @@ def test_each_kind_of_why(e, why):
         ),
         (
             told([0, 0, 1], [(0, FRIEND, 4), (1, STOP, 2)]),
-            "Not rest area (11%): a toilet is found in a rest area, and the wording fits it about as well, "
-            "but the model trusts the facts for apartment more.\n"
-            "Not stadium (4%): the wording fits, but no fact gives it real support.",
+            "Not rest area (11%): a toilet is found in a rest area, and on the wording alone it is about "
+            "level (21% against 21%). "
+            "It loses only because the model weighs the link to apartment more heavily.\n"
+            "Not stadium (4%): on the wording alone it is ahead (58% against 21%), "
+            "but no fact gives it real support.",
         ),
         (
             told([0, 1, -1], [(0, FRIEND, 5), (1, STOP, 2), (2, ARENA, 1)]),
-            "Not rest area (12%): a toilet is found in a rest area, and the wording suits it better, "
-            "but the model trusts the facts for apartment more.\n"
-            "Not stadium (1%): it has some support in the graph, "
-            "but the model trusts the facts for apartment more, and the wording agrees.",
+            "Not rest area (12%): a toilet is found in a rest area, and on the wording alone it is ahead "
+            "(67% against 24%). It loses only because the model weighs the link to apartment more heavily.\n"
+            "Not stadium (1%): a fact supports it too, "
+            "but the model gives the facts for apartment more weight.",
         ),
         (
             told([2, 1, 0], [(0, ("toilet", "Antonym", "apartment"), 3), *CONTRASTED]),
             "Not rest area or stadium (24%, 9%): they are contrasted with “toilet” too, "
-            "but even without facts the model prefers apartment.",
+            "but the wording as a whole favours apartment.",
         ),
         (
             told([3, 0, -9], [(1, ("sink", "AtLocation", "rest area"), 1), (2, ("sink", "IsA", "hole"), -1)]),
-            "Not rest area (12%): it has only indirect support, and the question's "
-            "wording favours apartment.\n"
-            "Not stadium (under 1%): no fact gives it real support, and the question's "
-            "wording favours apartment.",
+            "Not rest area (12%): only indirect facts support it, and the wording as a whole "
+            "favours apartment.\n"
+            "Not stadium (under 1%): no fact gives it real support, and the wording as a whole "
+            "favours apartment.",
         ),
         (
             told([2, 1, 0], [(c, ("toilet", "Causes", name), 3) for c, name in enumerate(CHOICES)]),
             "Not rest area or stadium (24%, 9%): “toilet” can lead to those too, "
-            "but even without facts the model prefers apartment.",
+            "but the wording as a whole favours apartment.",
         ),
         (
-            told([0, 0, 0], [(0, HOME, 7)]),
+            told([1, 0, 0], [(0, HOME, 7)]),
             "Not rest area or stadium (under 1% each): no fact gives them real support.",
         ),
         (
@@ -184,9 +186,9 @@ def test_each_kind_of_why(e, why):
         (
             told([4, 0, 0], [(2, ("stadium", "NotDesires", "friends"), 2)]),
             "Not stadium (12%): its best link is a negative fact (a stadium does not want friends), "
-            "but even without facts the model prefers apartment.\n"
-            "Not rest area (2%): no fact gives it real support, and the question's "
-            "wording favours apartment.",
+            "but the wording as a whole favours apartment.\n"
+            "Not rest area (2%): no fact gives it real support, and the wording as a whole "
+            "favours apartment.",
         ),
     ],
 )
@@ -219,11 +221,11 @@ def test_no_sentence_contradicts_the_numbers(seed):
                 for line in e.why_not.splitlines()
                 if CHOICES[margin.choice] in line.split("(")[0].lower()
             ]
-            assert ("almost tied" in line) == (margin.wording + margin.graph < np.log(1.5))
-            assert not re.search("wording favours|model prefers|wording agrees", line) or margin.wording > 0
-            assert not re.search("suits (it|them) better", line) or margin.wording < 0
-            assert "about as well" not in line or abs(margin.wording) < 0.4
-            assert "trusts the facts" not in line or margin.graph > 0
+            assert ("almost tied" in line) == (margin.wording + margin.graph < np.log(1.25))
+            assert not re.search("favours|ties the word", line) or margin.wording > 0
+            assert "ahead" not in line or margin.wording < 0
+            assert "about level" not in line or abs(margin.wording) < 0.4
+            assert not re.search("more weight|more heavily", line) or margin.graph > 0
 
 
 @pytest.mark.parametrize(

@@ -34,11 +34,11 @@ CONTRASTS = {"Antonym", "DistinctFrom"}
 _PREPOSITION = re.compile(r"(at|in|on|under|near|inside|outside|outdoors|underground|there)\b")
 _PLURAL_VERBS = {"is": "are", "has": "have", "wants": "want", "does": "do"}
 _UNCOUNTED = frozenset(
-    """air alcohol art beer blood bread butter cheese clothing coal coffee cotton dirt dust electricity energy
-    equipment fire flour food fruit fun furniture garbage glue god gold grass hair happiness heat heaven hell
-    home honey ice information ink jewelry juice junk knowledge life love luggage mail meat milk money music
-    nature news oil oxygen paint paper rain rice salt sand silk silver snow soap soup space steel sugar tea
-    time toothpaste traffic trash water wine wood wool work""".split()  # noqa: SIM905
+    """air alcohol art beer blood bread butter cheese china clothing coal coffee cotton dirt dust
+    electricity energy equipment fire flour food fruit fun furniture garbage glue god gold grass hair
+    happiness heat heaven hell home honey ice information ink jewelry juice junk knowledge life love
+    luggage mail meat milk money music nature news oil oxygen paint paper rain rice salt sand silk silver
+    snow soap soup space steel sugar tea time toothpaste traffic trash water wine wood wool work""".split()  # noqa: SIM905
 )
 _TAKES_THE = frozenset("countryside earth ground internet moon ocean sea sky sun universe world".split())  # noqa: SIM905
 _PLACES_ON = frozenset(
@@ -96,7 +96,7 @@ def _with_article(name: str) -> str:
         return name
     if name in _TAKES_THE:
         return f"the {name}"
-    return f"an {name}" if re.match(r"[aeio]|u(?!ni|s[eu]|t[ei])|hour|honest", name) else f"a {name}"
+    return f"an {name}" if re.match(r"[aeio]|u(?!ni|s[eu]|t[ei])|hour|honest|x ?ray", name) else f"a {name}"
 
 
 def _noun_of(name: str) -> str:

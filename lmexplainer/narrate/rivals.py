@@ -9,14 +9,15 @@ from .grammar import CONTRASTS, fact_sentence, likewise_sentence, negation_in
 from .phrases import capitalised, listed, percent, quoted, wording_that
 from .selection import WORTH_TELLING, is_about, key_words, told_facts, told_objection
 
-NEAR_TIE = 1.5  # the answer's probability, as a multiple of a rival's
+NEAR_TIE = 1.25  # the answer's probability, as a multiple of a rival's
 _DISTANT = 0.02  # under this probability, any rival but the closest gets a shorter reason
 _PLURALS = {
     "fact gives it": "fact gives them",
-    "it has ": "they have ",
+    "facts support it": "facts support them",
+    "a fact supports it": "facts support them",
     "it is contrasted": "they are contrasted",
-    "suits it": "suits them",
-    "fits it": "fits them",
+    "alone it is": "alone they are",
+    "It loses": "They lose",
     " that too": " those too",
 }
 
@@ -49,7 +50,7 @@ def why_not(e: Findings) -> list[str]:
 
 def _loses_because(e: Findings, margin: Margin, is_distant: bool) -> str:
     answer, facts = e.choices[e.answer], _direct_facts(e, margin.choice)
-    words = key_words(e, margin, most=1 if is_distant else 2)
+    words = key_words(e, margin, is_brief=is_distant)
     if e.graph is None:
         return _by_wording(answer, words, facts)
     backing = _backing(e, margin.choice, is_distant)
@@ -58,18 +59,20 @@ def _loses_because(e: Findings, margin: Margin, is_distant: bool) -> str:
         return f"{backing}, but {against}" if facts else against
     if margin.wording >= margin.graph:
         return f"{backing}, {'but' if facts else 'and'} {_by_wording(answer, words, facts)}"
+    if margin.wording >= WORTH_TELLING or is_distant:
+        return f"{backing}, but the model gives the facts for {answer} more weight" if facts else backing
+    bare = [percent(e.probabilities_without_graph[choice]) for choice in (margin.choice, e.answer)]
+    place = "ahead" if margin.wording <= -WORTH_TELLING else "about level"
+    start = f"on the wording alone it is {place} ({bare[0]} against {bare[1]})"
     if not facts:
-        return f"the wording fits, but {backing}" if margin.wording <= -WORTH_TELLING else backing
-    if margin.wording >= WORTH_TELLING:
-        return f"{backing}, but the model trusts the facts for {answer} more, and the wording agrees"
-    fit = "suits it better" if margin.wording <= -WORTH_TELLING else "fits it about as well"
-    return f"{backing}, and the wording {fit}, but the model trusts the facts for {answer} more"
+        return f"{start}, but {backing}"
+    return f"{backing}, and {start}. It loses only because the model weighs the link to {answer} more heavily"
 
 
 def _by_wording(answer: str, words: list[str], facts: list[Fact]) -> str:
-    if facts and not words:
-        return f"even without facts the model prefers {answer}"
-    if facts and len(words) == 1 and set(base_words(words[0])) <= set(base_words(facts[0].triple[0])):
+    if not words:
+        return f"the wording as a whole favours {answer}"
+    if facts and len(words) == 1 and is_about(facts[0], words[0]):
         # The word is in the rival's fact too, so "it favours the answer" would read as a contradiction.
         return f"the model ties the word {quoted(words[0])} more closely to {answer}"
     return f"{wording_that(words, 'favour')} {answer}"
@@ -77,14 +80,12 @@ def _by_wording(answer: str, words: list[str], facts: list[Fact]) -> str:
 
 def _backing(e: Findings, rival: int, is_distant: bool = False) -> str:
     """What speaks for a rival."""
-    if not told_facts(e, rival):
-        return "no fact gives it real support"
     if not (facts := _direct_facts(e, rival)):
-        return "it has only indirect support"
+        return "only indirect facts support it" if told_facts(e, rival) else "no fact gives it real support"
     if sentence := _like_the_answers(e, facts[0], e.choices[rival]):
         return sentence
     if is_distant:
-        return "it has some support in the graph"
+        return "a fact supports it too"
     sentence = fact_sentence(facts[0].triple)
     return f"its best link is a negative fact ({sentence})" if negation_in(facts[0].triple[1]) else sentence
 
@@ -97,7 +98,7 @@ def _like_the_answers(e: Findings, fact: Fact, rival: str) -> str | None:
             for name, (one, other) in product((its_head, its_tail), [(head, tail), (tail, head)]):
                 if _same(one, name) and _same(other, rival):
                     return f"it is contrasted with {quoted(name)} too"
-        elif relation == its_relation and _same(head, its_head) and _same(tail, rival):
+        elif relation == its_relation != "HasProperty" and _same(head, its_head) and _same(tail, rival):
             return likewise_sentence(its_head, relation)
     return None
 

@@ -8,7 +8,11 @@ from ..explain.findings import Fact, Findings, Margin
 from ..knowledge.words import base_words, content_words
 
 WORTH_TELLING = 0.4  # in log-odds: a change of the odds by half
-_STANDS_OUT = 1.5  # a word's effect, as a multiple of that of the strongest word not named
+_STANDS_OUT = 1.5  # the first word's effect, as a multiple of the second's
+# These only frame a question. Leaving one out breaks the sentence, which moves the scores for no good reason.
+_FRAMING = frozenset(
+    "called find form happen happens kind known likely place referred sort thing type used".split()  # noqa: SIM905
+)
 
 
 def told_facts(e: Findings, choice: int) -> list[Fact]:
@@ -37,11 +41,12 @@ def is_about(fact: Fact, text: str) -> bool:
     return bool((content_words(text) or set(base_words(text))) & set(base_words(f"{head} {tail}")))
 
 
-def key_words(e: Findings, margin: Margin, most: int = 2) -> list[str]:
-    """The fewest words that stand out for the answer against a rival. Any other may mean nothing."""
-    effects = [effect for _, effect in margin.words] + [0.0] * 3
-    for count in range(1, most + 1):
-        each_stands_out = effects[count - 1] >= max(WORTH_TELLING, _STANDS_OUT * effects[count])
-        if each_stands_out and sum(effects[:count]) >= margin.wording / 3:
-            return sorted((word for word, _ in margin.words[:count]), key=e.question.find)
+def key_words(e: Findings, margin: Margin, is_brief: bool = False) -> list[str]:
+    """The word that stands out for the answer against a rival; else, unless brief, the top two."""
+    telling = [(word, effect) for word, effect in margin.words if word.casefold() not in _FRAMING]
+    first, second, *_ = [effect for _, effect in telling] + [0.0, 0.0]
+    if first >= max(WORTH_TELLING, margin.wording / 3, _STANDS_OUT * second):
+        return [telling[0][0]]
+    if not is_brief and second >= WORTH_TELLING / 2 and first + second >= margin.wording / 4:
+        return sorted((word for word, _ in telling[:2]), key=e.question.find)
     return []
