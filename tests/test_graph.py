@@ -161,7 +161,7 @@ def test_a_stage_asked_for_twice_at_once_is_built_once_and_seen_whole():
         (folder / "second").touch()
 
     def ask():
-        seen.append(sorted(file.name for file in cached_stage("test", "at once", build).iterdir()))
+        seen.append(sorted(file.name for file in cached_stage("graphs", "at once", build).iterdir()))
 
     threads = [threading.Thread(target=ask) for _ in range(3)]
     [thread.start() for thread in threads]
@@ -171,8 +171,8 @@ def test_a_stage_asked_for_twice_at_once_is_built_once_and_seen_whole():
 
 def test_a_stage_that_broke_off_leaves_nothing_behind():
     with pytest.raises(ZeroDivisionError):
-        cached_stage("test", "broken", lambda folder: ((folder / "half").touch(), 1 / 0))
-    assert not list(cached_stage("test", "broken", lambda folder: None).iterdir())
+        cached_stage("graphs", "broken", lambda folder: ((folder / "half").touch(), 1 / 0))
+    assert not list(cached_stage("graphs", "broken", lambda folder: None).iterdir())
 
 
 def test_a_damaged_store_names_its_folder(tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ import pytest
 
 from lmexplainer import KnowledgeGraph
 from lmexplainer.knowledge import sources
-from lmexplainer.knowledge.sources import clean_triples
+from lmexplainer.storage import STAGE_VERSIONS
 
 from .test_graph import CLEAN, dump_row, load, triples
 
@@ -49,13 +49,9 @@ def test_a_saved_graphs_names_are_left_as_they_are(tmp_path):
 
 def test_typed_triples_are_cleaned_like_a_files_rows():
     typed = [(" bee\xa0", "capableof", "/c/en/fly/v"), ("a", "is", "a"), ["year", "is", 1984, "1,5"]]
-    assert clean_triples(typed).to_pydict() == {
-        "head": ["bee", "year"],
-        "relation": ["CapableOf", "is"],
-        "tail": ["fly", "1984"],
-        "weight": [1, 1.5],
-    }
-    assert clean_triples([]).schema == clean_triples(typed).schema
+    kg = KnowledgeGraph.load(typed)
+    assert triples(kg) == {("bee", "CapableOf", "fly"), ("year", "is", "1984")}
+    assert sorted(kg.weight) == [1, 1.5]
 
 
 def test_a_plain_row_among_conceptnets_changes_no_other(tmp_path):
@@ -103,7 +99,7 @@ def test_a_first_row_that_may_be_a_header_is_named_from_the_cache_too(tmp_path):
 
 def test_another_reader_builds_another_store(monkeypatch):
     before = sources.compile_source(ROWS)
-    monkeypatch.setattr(sources, "READER_VERSION", -1)
+    monkeypatch.setitem(STAGE_VERSIONS, "graphs", -1)
     assert sources.compile_source(ROWS) != before
 
 
