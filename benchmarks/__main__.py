@@ -13,6 +13,7 @@ from . import (
     bundled,
     dump,
     encoder,
+    frozen,
     gat,
     large,
     narration,
@@ -43,6 +44,7 @@ SLOW = {
     "stand_in": stand_in.run,
     "bonus": bonus.run,
     "readers": readers.run,
+    "frozen": frozen.run,
 }
 
 
