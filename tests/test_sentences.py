@@ -196,6 +196,13 @@ def test_each_kind_of_why_not(e, why_not):
     assert e.why_not == why_not
 
 
+def test_the_answers_own_fact_is_not_told_again_as_an_objection():
+    e = told([0, 1, 0], [(0, HOME, 3), (2, HOME, -1)])
+    assert e.support[2].against.triple == HOME
+    assert fact_sentence(HOME) in e.why
+    assert fact_sentence(HOME) not in e.why_not
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_no_sentence_contradicts_the_numbers(seed):
     generator = np.random.default_rng(seed)

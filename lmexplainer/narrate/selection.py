@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..explain.findings import Fact, Findings, Margin
+from ..knowledge.naming import fact_key
 from ..knowledge.words import base_words, content_words
 
 WORTH_TELLING = 0.4  # in log-odds: a change of the odds by half
@@ -25,6 +26,8 @@ def told_objection(e: Findings, choice: int) -> Fact | None:
     """The fact against a choice, if it decides the answer, or names the choice and does much."""
     if not (fact := e.support[choice].against):
         return None
+    if any(fact_key(fact.triple) == fact_key(one.triple) for one in told_facts(e, e.answer)):
+        return None  # whatever carries the answer lowers every rival, and "why" has told it already
     is_decisive = choice != e.answer and other_answer(e, fact.probabilities_without)
     does_much = -fact.effect >= max(WORTH_TELLING, e.support[choice].effect / 2)
     return fact if is_decisive or (does_much and is_about(fact, e.choices[choice])) else None
