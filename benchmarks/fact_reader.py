@@ -26,10 +26,13 @@ RESULTS = Path(__file__).parents[1] / "results" / "fact_reader.json"
 SMALL = {"encoder": MINILM, "encoder_lr": 1e-4, "max_nodes": 32, "gat_dim": 64, "also_train_on": ""}
 PLAIN = {"model": "lmexplainer", "reading_questions": 0, "thinned_share": 0}
 MIXED = {"model": "fact_reader", "reading_questions": 3000, "thinned_share": 0.3}
+SHORT = MIXED | {"short_paths_first": True}
 TRIALS: dict[str, dict[str, Any]] = {
     "LMExplainer": PLAIN,
-    "mixture without the gate": MIXED | {"model": "lmexplainer"},
     "gate and mixture": MIXED,
+    "short paths first": SHORT,
+    "three times the generated questions": SHORT | {"reading_questions": 9000},
+    "the same without the gate": SHORT | {"reading_questions": 9000, "model": "lmexplainer"},
 }
 FOR_SCORING_ONLY = {"ARC-Challenge dev": "ARC-Challenge-Dev.jsonl", "QASC dev": "qasc-dev.jsonl"}
 _NEGATED = re.compile(r"\b(not|never|cannot|unlikely)\b|n't")

@@ -16,6 +16,7 @@ from .registry import MODELS
 ADDED_SETTINGS: dict[str, Any] = {
     "pair_encoding": False,
     "edge_counts": True,
+    "short_paths_first": False,
     "also_train_on": "",
     "reading_questions": 0,
     "thinned_share": 0.0,
@@ -61,6 +62,7 @@ class Config:
     concept_encoder: str = MINILM
     hops: int = 3
     max_nodes: int = 64  # the context node included
+    short_paths_first: bool = False  # pruning keeps every two-hop path before any three-hop one
 
     # Language model
     encoder: str = ROBERTA_BASE

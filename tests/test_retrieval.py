@@ -1,5 +1,6 @@
 import json
 from dataclasses import astuple
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -70,6 +71,20 @@ def test_pruning_keeps_whole_paths_and_judges_them_by_their_weaker_concept():
     paths = np.int32([[0, 1], [2, 3], [4, 4]])
     kept = [prune(paths, scores, room).tolist() for room in range(6)]
     assert kept == [[], [4], [2, 3], [2, 3, 4], [2, 3, 4], [0, 1, 2, 3, 4]]
+
+
+def test_short_paths_first_keeps_an_odd_bridge_and_has_a_cache_of_its_own(graph_from):
+    chain = "kettle", "teapot", "stove", "kitchen"
+    kg = graph_from(
+        *((head, "RelatedTo", tail) for head, tail in pairwise(chain)),
+        *[("kettle", "IsA", "zofubak"), ("zofubak", "AtLocation", "kitchen")],
+    )
+    kept = {}
+    for short_first in (False, True):
+        retriever = Retriever(kg, Config(max_nodes=5, short_paths_first=short_first))
+        ((graph,),) = retriever.retrieve_cached([("Where is a kettle?", ["kitchen"])])
+        kept[short_first] = {kg.concept(bridge) for bridge in graph.bridges}
+    assert kept == {False: {"teapot", "stove"}, True: {"zofubak"}}
 
 
 @pytest.mark.parametrize("max_nodes", [4, 12, 200])

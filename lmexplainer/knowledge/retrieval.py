@@ -26,6 +26,7 @@ class Retriever:
     def __init__(self, kg: KnowledgeGraph, config: Config, revision: str | None = None) -> None:
         """`revision` is the sentence encoder's commit on the hub; by default, its latest."""
         self.kg, self.hops, self.max_nodes = kg, config.hops, config.max_nodes
+        self.short_first = config.short_paths_first
         self.encoder = SentenceEncoder(config.concept_encoder, revision, config.device)
         self._stored_vectors = ConceptVectors(kg, self.encoder)
         self.vectors: ConceptVectors | BorrowedVectors = self._stored_vectors
@@ -57,7 +58,7 @@ class Retriever:
             save_graphs(self._retrieve_all(prompts), folder)
 
         key = self.kg.hash, self.encoder.fingerprint, LEMMATISER, self.hops, self.max_nodes, digest(prompts)
-        folder = cached_stage("element-graphs", key, build)
+        folder = cached_stage("element-graphs", (*key, "short first") if self.short_first else key, build)
         with reading_cache(folder):
             graphs = load_graphs(folder)
         self.vectors.fill(np.concatenate([graph.concepts for graph in graphs]))  # in case they were deleted
@@ -103,7 +104,7 @@ class Retriever:
         candidates, paths = self.search.between(question, answer, self.hops)
         self.vectors.fill(candidates)  # an end that was just dropped opens paths that no search has seen
         room = self.max_nodes - 1 - len(question) - len(answer)  # 1 is the context node
-        bridges = candidates[prune(paths, similarity(candidates), room)]
+        bridges = candidates[prune(paths, similarity(candidates), room, self.short_first)]
 
         concepts = np.concatenate([question, answer, bridges])
         node_types = np.repeat([QUESTION, ANSWER, OTHER], [len(question), len(answer), len(bridges)]).astype(

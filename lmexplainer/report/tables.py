@@ -124,6 +124,7 @@ def setting_parts(run: Run) -> list[str]:
         parts += [] if config.text_in_graph or config.model == "greaselm" else ["no text vector in the graph"]
         parts += ["no edge counts"] if config.model == "lmexplainer" and not config.edge_counts else []
         parts += [] if config.hops == 3 else [f"hops={config.hops}"]
+        parts += ["short paths first"] if config.short_paths_first else []
         parts += [f"{config.reading_questions:,} generated questions"] if config.reading_questions else []
         parts += ["thinned graphs"] if config.thinned_share else []
     parts += [f"also trained on {name}" for name in config.extra_datasets]
