@@ -242,6 +242,7 @@ def test_no_sentence_contradicts_the_numbers(seed):
         (("milk", "AtLocation", "america"), "milk is found in america"),
         (("carpet", "AtLocation", "at hotel"), "a carpet is found at hotel"),
         (("fish", "AtLocation", "ocean"), "a fish is found in the ocean"),
+        (("people playing baseball", "AtLocation", "park"), "people playing baseball are found in a park"),
         (("umbrella", "UsedFor", "keep dry"), "an umbrella is used to keep dry"),
         (("glasses", "UsedFor", "reading"), "glasses are used for reading"),
         (("dog", "Desires", "petted"), "a dog wants to be petted"),

@@ -101,7 +101,7 @@ def _with_article(name: str) -> str:
 
 def _noun_of(name: str) -> str:
     """The word that a phrase is about: "box" in "box of matches", and in "tool box"."""
-    return re.split(r" (?:of|in|on|for|with|at) ", name)[0].split()[-1].casefold()
+    return re.split(r" (?:of|in|on|for|with|at) |(?<=people|person) \w+ing\b", name)[0].split()[-1].casefold()
 
 
 def _is_plural(name: str) -> bool:
