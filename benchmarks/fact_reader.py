@@ -30,11 +30,12 @@ SHORT = MIXED | {"short_paths_first": True}
 TRIALS: dict[str, dict[str, Any]] = {
     "LMExplainer": PLAIN,
     "gate and mixture": MIXED,
-    "short paths first": SHORT,
     "three times the generated questions": SHORT | {"reading_questions": 9000},
     "the same without the gate": SHORT | {"reading_questions": 9000, "model": "lmexplainer"},
 }
-FOR_SCORING_ONLY = {"ARC-Challenge dev": "ARC-Challenge-Dev.jsonl", "QASC dev": "qasc-dev.jsonl"}
+OTHER_FILES = {"ARC-Challenge dev": "ARC-Challenge-Dev.jsonl", "QASC dev": "qasc-dev.jsonl"}
+FOR_TUNING = ("IHdev", "OpenBookQA dev", "IHdev with the sample graph")
+MEASURES = ("reading", *FOR_TUNING, "IHdev with a negation", *OTHER_FILES)
 _NEGATED = re.compile(r"\b(not|never|cannot|unlikely)\b|n't")
 
 
@@ -48,26 +49,31 @@ def trial(name: str, kg: lx.KnowledgeGraph, output_dir: Path) -> Figures:
     write_questions(csqa[3000:], folder / "test.jsonl")  # a run needs one, and this is no benchmark's
     settings = SMALL | TRIALS[name]
     run = lx.train(lx.Config.from_profile("cpu", dataset=folder, kg=kg, output_dir=output_dir, **settings))
-    return {"settings": run.config.identity(), **scored(lx.Explainer.load(run), "dev")}
+    explainer = lx.Explainer.load(run)
+    figures: Figures = {"settings": run.config.identity(), **reading(explainer, "dev")}
+    return figures | {name: worth(explainer, name) for name in FOR_TUNING}
 
 
-def scored(explainer: lx.Explainer, split: str) -> Figures:
-    """The reading tests of `split`, and the graph's worth on real questions. Each has its 95% interval."""
+def reading(explainer: lx.Explainer, split: str) -> Figures:
+    """The share of each kind of generated question that is answered rightly, with its 95% interval."""
     rows = reading_checks(Answerer(explainer.run, explainer.kg), 100, split)
     figures: Figures = {row["check"]: {} for row in rows}
     for row in rows:
         figures[row["check"]][row["variant"]] = [row["value"], row["low"], row["high"]]
-    dev = load_dataset("csqa")["dev"]
-    real = {"IHdev": dev, "OpenBookQA dev": load_dataset("obqa")["dev"]}
-    if split == "test":
-        real["IHdev with a negation"] = [question for question in dev if _NEGATED.search(question.text)]
-        real |= {name: lx.read_questions(data_dir() / "other" / f) for name, f in FOR_SCORING_ONLY.items()}
-    figures |= {name: _worth(explainer.evaluate(questions)) for name, questions in real.items()}
-    with_sample = lx.Explainer.load(explainer.run, kg="sample")
-    return figures | {"IHdev with the sample graph": _worth(with_sample.evaluate(dev))}
+    return figures
 
 
-def _worth(scores: Any) -> Figures:
+def worth(explainer: lx.Explainer, name: str) -> Figures:
+    """Accuracy on one set of real questions, and how much of it the graph gives."""
+    if name in OTHER_FILES:
+        questions = lx.read_questions(data_dir() / "other" / OTHER_FILES[name])
+    else:
+        questions = load_dataset("obqa" if name == "OpenBookQA dev" else "csqa")["dev"]
+    if name == "IHdev with a negation":
+        questions = [question for question in questions if _NEGATED.search(question.text)]
+    if name == "IHdev with the sample graph":
+        explainer = lx.Explainer.load(explainer.run, kg="sample")
+    scores = explainer.evaluate(questions)
     return {
         "questions": len(scores.rows),
         "accuracy": [scores.accuracy, *scores.interval],
@@ -81,6 +87,7 @@ def main() -> None:
     parser.add_argument(
         "names", nargs="*", help="trials, by default all; or runs, by default the bundled one"
     )
+    parser.add_argument("--measures", nargs="+", choices=MEASURES, default=MEASURES, help="what to score")
     parser.add_argument("--kg", default="conceptnet")
     parser.add_argument("--output-dir", type=Path, default=Path("outputs"))
     options = parser.parse_args()
@@ -93,8 +100,10 @@ def main() -> None:
         for path in options.names or [None]:
             explainer = lx.Explainer.load(path, kg=kg)
             config = explainer.run.config
-            name = f"score: {config.model}, {Path(config.encoder).name}, seed {config.seed}"
-            record(name, scored(explainer, "test") | {"graph": kg.name}, RESULTS)
+            name = f"{config.model}, {Path(config.encoder).name}, seed {config.seed}"
+            for measure in options.measures:  # each takes minutes, so each is kept as it ends
+                figures = reading(explainer, "test") if measure == "reading" else worth(explainer, measure)
+                record(f"{name}: {measure}", figures | {"graph": kg.name}, RESULTS)
 
 
 if __name__ == "__main__":

@@ -174,7 +174,7 @@ def _chat_rows(result: CaseResult, prompts: str) -> list[list[str]]:
     if not (told := result.chat.get(prompts)):
         return []
     parts = [
-        f"<b>{title}.</b> {escape(told[key])}"
+        f"<b>{title}.</b> {_lines([line for line in told[key].splitlines() if line.strip()])}"
         for title, key in (("Why", "why"), ("Why not", "why_not"))
         if told[key]
     ]
