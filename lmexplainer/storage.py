@@ -5,6 +5,7 @@ import hashlib
 import json
 import os
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -47,9 +48,12 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def progress(iterable: Any = None, **options: Any) -> tqdm:
+def progress(iterable: Any = None, is_quiet: bool = False, **options: Any) -> tqdm:
     """A text bar with the time left: it reads alike in a terminal, JupyterLab and papermill's log."""
-    return tqdm(iterable, **{"delay": 2, "mininterval": 1, "leave": False, **options})
+    if is_quiet:  # otherwise TQDM_DISABLE decides
+        options["disable"] = True
+    stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr  # Jupyter paints stderr red
+    return tqdm(iterable, **{"delay": 2, "mininterval": 1, "leave": False, "file": stream, **options})
 
 
 @contextmanager

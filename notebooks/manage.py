@@ -26,12 +26,13 @@ def check(notebooks: list[Path], scratch: Path) -> int:
 
 
 def refresh(notebooks: list[Path], scratch: Path) -> int:
+    os.environ["TQDM_DISABLE"] = "1"  # no progress bars in the committed outputs
     for path in notebooks:
         print("Running", path.name, flush=True)
         notebook = nbformat.read(path, as_version=4)
         NotebookClient(notebook, record_timing=False, coalesce_streams=True).execute(cwd=scratch)
         for cell in notebook.cells:
-            if cell.cell_type == "code":  # stderr has progress bars, and warnings that name local paths
+            if cell.cell_type == "code":  # stderr has warnings that name local paths
                 cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
         nbformat.write(notebook, path)
     return 0

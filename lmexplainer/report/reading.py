@@ -1,10 +1,15 @@
 """Does a model read its facts, or only count them? See docs/fact-reader.md."""
 
+import json
+
+import pandas as pd
+
 from ..explain.answerer import Answerer
 from ..knowledge.editing import edit_graph
 from ..knowledge.graph import KnowledgeGraph
 from ..training.reading_questions import KINDS, reading_questions
 from .faithfulness import Row, share
+from .published import RESULTS
 
 ALONE, IN_THE_GRAPH = "reading: made-up things alone", "reading: facts added to the graph"
 
@@ -26,3 +31,17 @@ def reading_checks(answerer: Answerer, each: int, split: str = "test") -> list[R
             is_right = [with_graph.argmax() == one.question.answer for one, (with_graph, _) in pairs]
             rows.append(share(check, kind, is_right))
     return rows
+
+
+def published_reading() -> pd.DataFrame:
+    """The recorded models on the test phrasings, in percent with 95% intervals."""
+    columns = {}
+    for name, figures in json.loads((RESULTS / "fact_reader.json").read_bytes()).items():
+        model, _, measure = name.partition(": ")
+        if measure == "reading":
+            columns[model] = {
+                (check.removeprefix("reading: "), kind): "{:.0%} ({:.0%} to {:.0%})".format(*interval)
+                for check in (ALONE, IN_THE_GRAPH)
+                for kind, interval in figures[check].items()
+            }
+    return pd.DataFrame(columns)

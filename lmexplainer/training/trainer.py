@@ -107,7 +107,7 @@ class Trainer:
         steps = [[indices] for indices in chunks(order, self.config.micro_batch_size)]
         rows = []
         batches = load_steps(examples, steps, self.collator, self.hardware.device)
-        for (batch,) in progress_bar(batches, total=len(steps), desc="scoring", disable=self._is_quiet):
+        for (batch,) in progress_bar(batches, total=len(steps), desc="scoring", is_quiet=self._is_quiet):
             with self.hardware.autocast():
                 rows += self.network(batch).softmax(1).tolist()
         scored = sorted(gather_object(list(zip(order, rows, strict=True))))
@@ -128,7 +128,7 @@ class Trainer:
             desc=f"{config.model}, epoch {epoch + 1} of {config.epochs}{last_dev}",
             total=len(plan) * config.epochs,
             initial=progress.step,
-            disable=self._is_quiet,
+            is_quiet=self._is_quiet,
         ) as bar:
             batches = load_steps(train, steps, self.collator, self.hardware.device)
             for indices, micro_batches in zip(plan[done:], batches, strict=True):
