@@ -32,7 +32,6 @@ TRIALS: dict[str, dict[str, Any]] = {
     "gate and mixture": MIXED,
     "three times the generated questions": SHORT | {"reading_questions": 9000},
     "the same without thinning": SHORT | {"reading_questions": 9000, "thinned_share": 0},
-    "the same without the gate": SHORT | {"reading_questions": 9000, "model": "lmexplainer"},
 }
 OTHER_FILES = {"ARC-Challenge dev": "ARC-Challenge-Dev.jsonl", "QASC dev": "qasc-dev.jsonl"}
 FOR_TUNING = ("IHdev", "OpenBookQA dev", "IHdev with the sample graph")
