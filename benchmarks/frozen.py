@@ -74,9 +74,9 @@ def _answers(kg: str) -> Figures:
     """The bundled model, which was trained without int8."""
     explainer, questions = lx.Explainer.load(kg=kg, device="cpu"), some_dev_questions(SCORED)
     answerer = Answerer(explainer.run, explainer.kg)
-    forms, answers = _forms(answerer.network), {}
+    forms, answers = _forms(answerer.scorer.network), {}
     for form in ("fp32", "int8"):
-        answerer.network.encoder.transformer.encoder.layer = forms[form]
+        answerer.scorer.network.encoder.transformer.encoder.layer = forms[form]
         logits = answerer.logits_with_and_without_graphs(questions)
         answers[form] = np.array([with_graph.argmax() for with_graph, _ in logits])
     right = [question.answer for question in questions]
