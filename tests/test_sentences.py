@@ -1,6 +1,7 @@
 """Every kind of sentence, against the numbers that it is made from."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -194,6 +195,25 @@ def test_each_kind_of_why(e, why):
 )
 def test_each_kind_of_why_not(e, why_not):
     assert e.why_not == why_not
+
+
+@pytest.mark.parametrize(
+    ("question", "is_warned_of"),
+    [
+        ("Which of these cannot lock?", False),
+        ("What CAN’T lock?", False),
+        ("Which is unable to lock?", False),
+        ("Which is least likely to lock?", False),
+        ("Which of these can lock?", True),
+        ("Where would a notary knot a rope?", True),
+    ],
+)
+def test_a_negative_fact_is_a_good_reason_for_a_negative_question(question, is_warned_of):
+    e = narrate(replace(told([0, -9, -1], [(2, NEVER, 3)]), question=question))
+    assert ("Take care" in e.why) == is_warned_of
+    rival = narrate(replace(told([4, 0, 0], [(2, NEVER, 2)]), question=f"{question} Think of a lock."))
+    assert "a stadium cannot lock" in rival.why_not
+    assert ("negative fact" in rival.why_not) == is_warned_of
 
 
 def test_the_answers_own_fact_is_not_told_again_as_an_objection():

@@ -32,6 +32,10 @@ _ROLES = {
 }
 CONTRASTS = {"Antonym", "DistinctFrom"}
 _PREPOSITION = re.compile(r"(at|in|on|under|near|inside|outside|outdoors|underground|there)\b")
+_NEGATIVE = re.compile(
+    r"(?i)\b(no|not|never|neither|cannot|unable|incapable|impossible|unlikely|least|lacks?|without"
+    r"|avoids?|dislikes?|hates?|opposite|contrary|reverse|antonym)\b|n['’]t\b"
+)
 _PLURAL_VERBS = {"is": "are", "has": "have", "wants": "want", "does": "do"}
 _UNCOUNTED = frozenset(
     """air alcohol art beer blood bread butter cheese china clothing coal coffee cotton dirt dust
@@ -86,6 +90,11 @@ def negation_in(relation: str) -> str | None:
     """The words that make a fact of this relation a denial, such as "cannot". None if it is no denial."""
     words = VERBS.get(relation) or relation_words(relation)
     return words if re.search(r"\b(not|cannot|never|no|opposite|distinct)\b", words) else None
+
+
+def asks_for_a_denial(question: str) -> bool:
+    """Whether a fact such as "a dodo cannot fly" could rightly answer it. This goes by words alone."""
+    return bool(_NEGATIVE.search(question))
 
 
 def _with_article(name: str) -> str:

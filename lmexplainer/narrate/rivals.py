@@ -5,7 +5,7 @@ from itertools import product
 
 from ..explain.findings import Fact, Findings, Margin
 from ..knowledge.words import base_words
-from .grammar import CONTRASTS, fact_sentence, likewise_sentence, negation_in
+from .grammar import CONTRASTS, asks_for_a_denial, fact_sentence, likewise_sentence, negation_in
 from .phrases import capitalised, listed, percent, quoted, wording_that
 from .selection import WORTH_TELLING, is_about, key_words, told_facts, told_objection
 
@@ -87,7 +87,9 @@ def _backing(e: Findings, rival: int, is_distant: bool = False) -> str:
     if is_distant:
         return "a fact supports it too"
     sentence = fact_sentence(facts[0].triple)
-    return f"its best link is a negative fact ({sentence})" if negation_in(facts[0].triple[1]) else sentence
+    if negation_in(facts[0].triple[1]) and not asks_for_a_denial(e.question):
+        return f"its best link is a negative fact ({sentence})"
+    return sentence
 
 
 def _like_the_answers(e: Findings, fact: Fact, rival: str) -> str | None:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ..explain.findings import Fact, Findings, Narration
-from .grammar import fact_sentence, negation_in
+from .grammar import asks_for_a_denial, fact_sentence, negation_in
 from .phrases import capitalised, listed, percent, quoted, wording_that
 from .rivals import why_not
 from .selection import key_words, other_answer, told_facts, told_objection
@@ -29,7 +29,8 @@ def why(e: Findings) -> str:
     answer, facts = e.choices[e.answer], told_facts(e, e.answer)
     opening = f"{capitalised(answer)} ({percent(e.probabilities[e.answer])}),"
     sentences = [opening, _from_its_facts(e, facts) if facts else _without_facts_of_its_own(e)]
-    if negations := [words for fact in facts if (words := negation_in(fact.triple[1]))]:
+    negations = [words for fact in facts if (words := negation_in(fact.triple[1]))]
+    if negations and not asks_for_a_denial(e.question):
         sentences.append(f"Take care: the model counts a negative fact ({quoted(negations[0])}) as support.")
     if objection := told_objection(e, e.answer):
         sentences.append(f"It wins although one fact counts against it: {fact_sentence(objection.triple)}.")
