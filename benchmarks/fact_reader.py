@@ -1,4 +1,4 @@
-"""Search for the fact reader's settings with a small encoder, or score a finished model.
+"""Search for the fact reader's settings with a small encoder, try a denser graph, or score a finished model.
 
 The figures go into results/fact_reader.json. docs/fact-reader.md describes them.
 """
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 import lmexplainer as lx
 from lmexplainer.config import MINILM
@@ -18,6 +19,7 @@ from lmexplainer.explain.answerer import Answerer
 from lmexplainer.report.reading import reading_checks
 from lmexplainer.report.stand_in import write_questions
 from lmexplainer.storage import data_dir
+from lmexplainer.training.record import Run
 
 from .measuring import Figures, record
 from .workload import some_questions
@@ -33,6 +35,15 @@ TRIALS: dict[str, dict[str, Any]] = {
     "three times the generated questions": SHORT | {"reading_questions": 9000},
     "the same without thinning": SHORT | {"reading_questions": 9000, "thinned_share": 0},
 }
+CHOSEN = "three times the generated questions"
+# The share of ConceptNet 5.7's English triples that the partial graph has: the middle of each known range.
+SHARES = {
+    0.97: "AtLocation UsedFor Causes CausesDesire HasSubevent HasPrerequisite MotivatedByGoal Antonym "
+    "Desires MannerOf",
+    0.78: "CapableOf PartOf HasProperty HasA ReceivesAction MadeOf SimilarTo",
+    0.34: "IsA RelatedTo",
+    0.05: "HasContext Synonym",
+}
 OTHER_FILES = {"ARC-Challenge dev": "ARC-Challenge-Dev.jsonl", "QASC dev": "qasc-dev.jsonl"}
 FOR_TUNING = ("IHdev", "OpenBookQA dev", "IHdev with the sample graph")
 MEASURES = ("reading", *FOR_TUNING, "IHdev with a negation", *OTHER_FILES)
@@ -40,7 +51,14 @@ _NEGATED = re.compile(r"\b(not|never|cannot|unlikely)\b|n't")
 
 
 def trial(name: str, kg: lx.KnowledgeGraph, output_dir: Path) -> Figures:
-    """Train on 3,000 CommonsenseQA and 1,500 OpenBookQA questions, and score on dev alone."""
+    """Scored on dev alone."""
+    explainer = lx.Explainer.load(small_run(name, kg, output_dir))
+    figures: Figures = {"settings": explainer.run.config.identity(), **reading(explainer, "dev")}
+    return figures | {name: worth(explainer, name) for name in FOR_TUNING}
+
+
+def small_run(name: str, kg: lx.KnowledgeGraph, output_dir: Path) -> Run:
+    """Train on 3,000 CommonsenseQA and 1,500 OpenBookQA questions."""
     folder, csqa = output_dir / "search", some_questions(3050)
     obqa = load_dataset("obqa")["train"]
     some_obqa = [obqa[index] for index in np.random.default_rng(0).permutation(len(obqa))[:1500]]
@@ -48,10 +66,33 @@ def trial(name: str, kg: lx.KnowledgeGraph, output_dir: Path) -> Figures:
     write_questions(load_dataset("csqa")["dev"], folder / "dev.jsonl")
     write_questions(csqa[3000:], folder / "test.jsonl")  # a run needs one, and this is no benchmark's
     settings = SMALL | TRIALS[name]
-    run = lx.train(lx.Config.from_profile("cpu", dataset=folder, kg=kg, output_dir=output_dir, **settings))
-    explainer = lx.Explainer.load(run)
-    figures: Figures = {"settings": run.config.identity(), **reading(explainer, "dev")}
-    return figures | {name: worth(explainer, name) for name in FOR_TUNING}
+    return lx.train(lx.Config.from_profile("cpu", dataset=folder, kg=kg, output_dir=output_dir, **settings))
+
+
+def density(name: str, kg: lx.KnowledgeGraph, output_dir: Path) -> Figures:
+    """Train on a thinned copy of `kg`. Does the model lose anything when it is then given all of `kg`?"""
+    thin = thinned_copy(kg)
+    run = small_run(name, thin, output_dir)
+    with_thin, with_whole = (lx.Explainer.load(run, kg=graph) for graph in (thin, kg))
+    figures: Figures = {"settings": run.config.identity(), "triples of the copy": thin.num_edges}
+    for title, dataset in (("IHdev", "csqa"), ("OpenBookQA dev", "obqa")):
+        questions = load_dataset(dataset)["dev"]
+        change = lx.compare(with_thin.evaluate(questions), with_whole.evaluate(questions))
+        figures[title] = {
+            "with the copy": change.first.accuracy,
+            "with the whole": change.second.accuracy,
+            "change": [change.difference, *change.interval],
+        }
+    return figures
+
+
+def thinned_copy(kg: lx.KnowledgeGraph) -> lx.KnowledgeGraph:
+    """It is to `kg` as the partial graph is to ConceptNet. A relation whose share is unknown stays whole."""
+    share_of = {relation: share for share, names in SHARES.items() for relation in names.split()}
+    shares = np.array([share_of.get(relation, 1.0) for relation in kg.relations])[kg.relation]
+    kept = np.flatnonzero(np.random.default_rng(0).random(kg.num_edges) < shares)
+    triples = pd.DataFrame(map(kg.triple, kept), columns=["head", "relation", "tail"])
+    return lx.KnowledgeGraph.load(triples.assign(weight=kg.weight[kept]))
 
 
 def reading(explainer: lx.Explainer, split: str) -> Figures:
@@ -83,9 +124,11 @@ def worth(explainer: lx.Explainer, name: str) -> Figures:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fact_reader", description=__doc__)
-    parser.add_argument("action", choices=["search", "score"])
+    parser.add_argument("action", choices=["search", "density", "score"])
     parser.add_argument(
-        "names", nargs="*", help="trials, by default all; or runs, by default the bundled one"
+        "names",
+        nargs="*",
+        help="trials (default: all; for density, the chosen one) or runs (the bundled one)",
     )
     parser.add_argument("--measures", nargs="+", choices=MEASURES, default=MEASURES, help="what to score")
     parser.add_argument("--kg", default="conceptnet")
@@ -96,6 +139,9 @@ def main() -> None:
     if options.action == "search":
         for name in options.names or TRIALS:
             record(f"search: {name}", trial(name, kg, options.output_dir) | {"graph": kg.name}, RESULTS)
+    elif options.action == "density":
+        for name in options.names or [CHOSEN]:
+            record(f"density: {name}", density(name, kg, options.output_dir) | {"graph": kg.name}, RESULTS)
     else:
         for path in options.names or [None]:
             explainer = lx.Explainer.load(path, kg=kg)
