@@ -8,10 +8,10 @@ import lmexplainer as lx
 from lmexplainer.bundled import BUNDLED
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.explain.answerer import Answerer
+from lmexplainer.report.published import bundled_run
 from lmexplainer.training.record import PREDICTIONS, Run
 
 from .measuring import Figures
-from .workload import bundled_run
 
 
 def run(kg: str) -> Figures:

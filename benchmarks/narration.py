@@ -11,9 +11,10 @@ from lmexplainer.narrate.checking import check_text, cited_facts
 from lmexplainer.narrate.prompts import PROMPTS
 from lmexplainer.narrate.selection import told_facts
 from lmexplainer.report.cases import PAPER_CASES, chat_texts, explain_case, save_cases
+from lmexplainer.report.published import bundled_run
 
 from .measuring import Figures
-from .workload import bundled_run, some_dev_questions
+from .workload import some_dev_questions
 
 CHAT_MODEL, DEV_QUESTIONS = "HuggingFaceTB/SmolLM2-1.7B-Instruct", 30
 OPTIONS = {"temperature": 0, "max_tokens": 300}

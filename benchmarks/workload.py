@@ -3,12 +3,9 @@
 import numpy as np
 
 from lmexplainer import Config, KnowledgeGraph, Question
-from lmexplainer.bundled import BUNDLED
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.inputs import InputBuilder
 from lmexplainer.model.batch import Example
-from lmexplainer.report.published import RESULTS, runs_in
-from lmexplainer.training.record import Run
 
 
 def some_questions(count: int) -> list[Question]:
@@ -29,9 +26,3 @@ def some_dev_questions(count: int) -> list[Question]:
     """The first `count` of IHdev, in the order of the faithfulness study."""
     dev = load_dataset("csqa")["dev"]
     return [dev[index] for index in np.random.default_rng(0).permutation(len(dev))[:count]]
-
-
-def bundled_run() -> Run:
-    """The published run that the bundled model is."""
-    (run,) = [run for run in runs_in(RESULTS) if run.record.items() <= Run.load(BUNDLED).record.items()]
-    return run

@@ -237,8 +237,9 @@ class Explainer:
         """Which model this is, in a line."""
         config = self.run.config
         name = "the bundled model" if self.run.path == BUNDLED else config.model
+        datasets = " and ".join([Path(config.dataset).name, *config.extra_datasets])
         graph = f"reading {self.kg.name}" if self.kg else "reading no graph"
-        return f"{name} ({Path(config.encoder).name}, trained on {Path(config.dataset).name}, {graph})"
+        return f"{name} ({Path(config.encoder).name}, trained on {datasets}, {graph})"
 
     def __repr__(self) -> str:
         return f"Explainer({self.run.path.name!r})"

@@ -13,14 +13,13 @@ from lmexplainer import bundled
 from lmexplainer.bundled import BUNDLED
 from lmexplainer.config import ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.report.published import RESULTS, runs_in
+from lmexplainer.report.published import bundled_run
 from lmexplainer.training.record import METHOD_VERSION, WEIGHTS, Run
 
 
 @pytest.fixture
 def published_run():
-    (run,) = [run for run in runs_in(RESULTS) if run.record.items() <= Run.load(BUNDLED).record.items()]
-    return run
+    return bundled_run()
 
 
 def test_the_bundled_model_is_a_published_run_of_todays_method(published_run):

@@ -7,7 +7,7 @@ from pathlib import Path
 from tabulate import tabulate
 
 from ..config import BENCHMARKS, ROBERTA_BASE
-from ..registry import BASELINES
+from ..registry import BASELINES, MODELS
 from ..training.record import Run
 from . import figures
 from .architecture import architecture
@@ -42,7 +42,8 @@ def write_figures(runs: Sequence[Run], folder: Path, controls: dict[str, list[Ru
     folder.mkdir(parents=True, exist_ok=True)
     charts = {"against-reported": figures.against_reported(runs), "architecture": architecture()}
     charts["controls"] = figures.control_gains(controls)
-    own = [run for run in runs if run.config.model not in BASELINES]
+    own_models = {name for name, entry in MODELS.items() if entry.role in ("paper", "ablation")}
+    own = [run for run in runs if run.config.model in own_models]
     for dataset in sorted({run.config.dataset for run in own}):
         of_dataset = [run for run in own if run.config.dataset == dataset]
         charts[f"learning-curves-{dataset}"] = figures.learning_curves(of_dataset)

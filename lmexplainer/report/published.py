@@ -7,11 +7,13 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from ..config import BENCHMARKS, ROBERTA_BASE
+from ..bundled import BUNDLED
+from ..config import BENCHMARKS, ROBERTA_BASE, ROBERTA_LARGE
 from ..training import record
 from ..training.record import Run
 from .controls import control_of, control_rows
 from .export import write_figures, write_tables
+from .tables import seed_groups
 
 _CHECKOUT = Path(__file__).parents[2]
 _INSTALLED = Path(__file__).with_name("results")  # pyproject.toml has pip put a copy here
@@ -29,6 +31,20 @@ def runs_in(folder: Path) -> list[Run]:
         except record.NewerFormatError as error:
             warnings.warn(f"A run is left out: {error}", stacklevel=2)
     return runs
+
+
+def studied_run(model: str) -> Run:
+    """The published run of `model` that has explanations and a study: RoBERTa-large on CommonsenseQA."""
+    groups = seed_groups(runs_in(RESULTS), ("csqa", model, Path(ROBERTA_LARGE).name))
+    studied = [run for seeds in groups for run in seeds if (run.path / record.FAITHFULNESS).exists()]
+    return max(studied, key=lambda run: run.metrics["dev_accuracy"])
+
+
+def bundled_run() -> Run:
+    """The published run whose weights ship with the package."""
+    shipped = Run.load(BUNDLED).record
+    (run,) = [run for run in runs_in(RESULTS) if run.record.items() <= shipped.items()]
+    return run
 
 
 def benchmark(row: str) -> dict[str, Any]:
