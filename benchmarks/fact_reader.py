@@ -16,6 +16,7 @@ import lmexplainer as lx
 from lmexplainer.config import MINILM
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.explain.answerer import Answerer
+from lmexplainer.report.planted import planted_check
 from lmexplainer.report.reading import reading_checks
 from lmexplainer.report.stand_in import write_questions
 from lmexplainer.storage import data_dir
@@ -34,6 +35,7 @@ TRIALS: dict[str, dict[str, Any]] = {
     "gate and mixture": MIXED,
     "three times the generated questions": SHORT | {"reading_questions": 9000},
     "the same without thinning": SHORT | {"reading_questions": 9000, "thinned_share": 0},
+    "the same with lone facts": SHORT | {"reading_questions": 9000, "lone_fact_share": 0.3},
 }
 CHOSEN = "three times the generated questions"
 # The share of ConceptNet 5.7's English triples that the partial graph has: the middle of each known range.
@@ -54,6 +56,9 @@ def trial(name: str, kg: lx.KnowledgeGraph, output_dir: Path) -> Figures:
     """Scored on dev alone."""
     explainer = lx.Explainer.load(small_run(name, kg, output_dir))
     figures: Figures = {"settings": explainer.run.config.identity(), **reading(explainer, "dev")}
+    # Other questions than those of the faithfulness study, whose seed is 0.
+    right, *_ = planted_check(Answerer(explainer.run, kg), 300, seed=1)
+    figures["follows a planted fact"] = [right["value"], right["low"], right["high"]]
     return figures | {name: worth(explainer, name) for name in FOR_TUNING}
 
 

@@ -19,6 +19,7 @@ ADDED_SETTINGS: dict[str, Any] = {
     "short_paths_first": False,
     "also_train_on": "",
     "reading_questions": 0,
+    "lone_fact_share": 0.0,
     "thinned_share": 0.0,
     "columns": "",
     "answers": "",
@@ -99,6 +100,7 @@ class Config:
     # The training mixture, which goes beyond the paper
     also_train_on: str = ""  # benchmarks whose training questions are added, such as "csqa,obqa"
     reading_questions: int = 0  # generated questions whose answer follows only from reading facts
+    lone_fact_share: float = 0.0  # of the generated questions, in which only the answer has a fact
     thinned_share: float = 0.0  # of the real questions, whose graphs lose facts at random in each epoch
 
     # How to read your own files, as in `read_questions` and `KnowledgeGraph.load`
@@ -268,6 +270,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "hops": (1, 3),
     "max_nodes": (4, 10_000),
     "dropout": (0, 0.95),
+    "lone_fact_share": (0, 1),
     "thinned_share": (0, 1),
     "beta2": (0.8, 0.99999),  # under 0.7, RAdam never leaves its warm-up
     **dict.fromkeys(

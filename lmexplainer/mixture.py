@@ -17,7 +17,7 @@ from .knowledge.editing import edit_graph
 from .knowledge.relations import relation_vocabulary
 from .model.batch import Collator, Example
 from .model.graph_batch import GraphTables
-from .training.reading_questions import reading_questions
+from .training.reading_questions import reading_questions, with_lone_facts
 
 
 class Mixture:
@@ -82,6 +82,7 @@ def _generated(builder: InputBuilder) -> tuple[list[Example], Collator]:
             "Set reading_questions=0."
         )
     written = reading_questions(config.reading_questions, "train", retriever.kg, config.seed)
+    written = with_lone_facts(written, config.lone_fact_share, config.seed)
     other = copy.copy(builder)
     other.use(retriever.for_edited(edit_graph(retriever.kg, add=[f for one in written for f in one.facts])))
     examples, theirs = other.examples([one.question for one in written]), other.collator.tables

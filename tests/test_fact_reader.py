@@ -10,7 +10,7 @@ import lmexplainer as lx
 from lmexplainer.inputs import InputBuilder
 from lmexplainer.mixture import Mixture, thinned
 from lmexplainer.report.tables import row_key
-from lmexplainer.training.reading_questions import KINDS, PHRASINGS, reading_questions
+from lmexplainer.training.reading_questions import KINDS, PHRASINGS, reading_questions, with_lone_facts
 
 SPLITS = ("train", "dev", "test")
 
@@ -40,6 +40,27 @@ def test_counting_links_cannot_answer_a_generated_question(split):
         links = [sum(choice in (head, tail) for head, _, tail in facts) for choice in question.choices]
         of_answer = links.pop(question.answer)
         assert (of_answer, set(links)) == (0 if kind == "ruled out" else 1, {1})
+
+
+def test_a_lone_fact_leads_to_the_answer_and_to_no_rival():
+    written = reading_questions(100, "train", None)
+    assert with_lone_facts(written, 0, seed=0) == written
+    for before, (kind, question, facts) in zip(written, with_lone_facts(written, 1, seed=0), strict=True):
+        named = {name for head, _, tail in facts for name in (head, tail)}
+        if kind == "ruled out":
+            assert facts == before.facts
+        else:
+            assert named & set(question.choices) == {question.choices[question.answer]}
+            assert len(facts) == (2 if kind == "two steps" else 1)
+
+
+def test_lone_facts_reach_the_training_graphs(tiny_settings, sample_kg):
+    def triples(share):
+        settings = tiny_settings | {"reading_questions": 20, "lone_fact_share": share}
+        mixture = Mixture(InputBuilder(lx.Config.from_profile("demo", **settings), sample_kg), [])
+        return sum(len(graph.edges) for example in mixture.generated for graph in example.graphs)
+
+    assert triples(1) < triples(0)
 
 
 def test_a_generated_question_is_collated_with_its_own_facts(builder, sample):

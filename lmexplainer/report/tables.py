@@ -126,6 +126,7 @@ def setting_parts(run: Run) -> list[str]:
         parts += [] if config.hops == 3 else [f"hops={config.hops}"]
         parts += ["short paths first"] if config.short_paths_first else []
         parts += [f"{config.reading_questions:,} generated questions"] if config.reading_questions else []
+        parts += ["lone facts"] if config.lone_fact_share else []
         parts += ["thinned graphs"] if config.thinned_share else []
     parts += [f"also trained on {name}" for name in config.extra_datasets]
     parts += [f"{name}={value}" for name, value in run.unknown_settings.items()]

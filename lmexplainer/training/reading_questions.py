@@ -55,6 +55,20 @@ def reading_questions(
     return [writer.write(KINDS[number % len(KINDS)], f"reading-{split}-{number}") for number in range(count)]
 
 
+def with_lone_facts(written: Sequence[ReadingQuestion], share: float, seed: int) -> list[ReadingQuestion]:
+    """In about `share` of the questions the rivals lose their facts, as when a user adds just one.
+
+    Otherwise the only unlinked choices that a model meets here are right ones, in "ruled out".
+    """
+    is_lone = np.random.default_rng([seed, 2]).random(len(written)) < share
+    return [
+        one._replace(facts=one.facts[: 2 if one.kind == "two steps" else 1])  # the answer's come first
+        if lone and one.kind != "ruled out"
+        else one
+        for one, lone in zip(written, is_lone, strict=True)
+    ]
+
+
 def split_of(name: str) -> str:
     """The one split that may use a name: a tenth go to dev, and a tenth to test."""
     return {0: "dev", 1: "test"}.get(zlib.crc32(name.encode()) % 10, "train")
