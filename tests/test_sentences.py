@@ -216,6 +216,13 @@ def test_a_negative_fact_is_a_good_reason_for_a_negative_question(question, is_w
     assert ("negative fact" in rival.why_not) == is_warned_of
 
 
+def test_a_fact_that_helps_by_ruling_a_rival_out_is_told_against_that_rival():
+    e = told([1, 0, 0.5], [(0, NEVER, 0.1), (2, NEVER, -4)])
+    assert "helped by one fact: a stadium cannot lock" in e.why
+    assert "Take care" not in e.why
+    assert "one fact counts against it: a stadium cannot lock" in e.why_not
+
+
 def test_the_answers_own_fact_is_not_told_again_as_an_objection():
     e = told([0, 1, 0], [(0, HOME, 3), (2, HOME, -1)])
     assert e.support[2].against.triple == HOME

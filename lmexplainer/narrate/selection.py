@@ -26,11 +26,22 @@ def told_objection(e: Findings, choice: int) -> Fact | None:
     """The fact against a choice, if it decides the answer, or names the choice and does much."""
     if not (fact := e.support[choice].against):
         return None
-    if any(fact_key(fact.triple) == fact_key(one.triple) for one in told_facts(e, e.answer)):
+    is_the_answers = any(fact_key(fact.triple) == fact_key(one.triple) for one in told_facts(e, e.answer))
+    if is_the_answers and not rules_out(e, fact, choice):
         return None  # whatever carries the answer lowers every rival, and "why" has told it already
     is_decisive = choice != e.answer and other_answer(e, fact.probabilities_without)
     does_much = -fact.effect >= max(WORTH_TELLING, e.support[choice].effect / 2)
     return fact if is_decisive or (does_much and is_about(fact, e.choices[choice])) else None
+
+
+def rules_out(e: Findings, fact: Fact, choice: int) -> bool:
+    """Whether it is the fact against a rival, and names that rival and not the answer.
+
+    "A penguin cannot fly" helps the sparrow in this way.
+    """
+    against = e.support[choice].against
+    is_against = against is not None and fact_key(against.triple) == fact_key(fact.triple)
+    return is_against and is_about(fact, e.choices[choice]) and not is_about(fact, e.choices[e.answer])
 
 
 def other_answer(e: Findings, probabilities: Sequence[float]) -> str | None:

@@ -11,7 +11,7 @@ from ..explain.findings import Fact, Findings, Narration
 from .grammar import asks_for_a_denial, fact_sentence, negation_in
 from .phrases import capitalised, listed, percent, quoted, wording_that
 from .rivals import why_not
-from .selection import key_words, other_answer, told_facts, told_objection
+from .selection import key_words, other_answer, rules_out, told_facts, told_objection
 
 _COUNTS = dict(
     enumerate(["one fact", "two facts", "three facts", "four facts", "five facts", "six facts"], 1)
@@ -29,7 +29,8 @@ def why(e: Findings) -> str:
     answer, facts = e.choices[e.answer], told_facts(e, e.answer)
     opening = f"{capitalised(answer)} ({percent(e.probabilities[e.answer])}),"
     sentences = [opening, _from_its_facts(e, facts) if facts else _without_facts_of_its_own(e)]
-    negations = [words for fact in facts if (words := negation_in(fact.triple[1]))]
+    as_support = [fact for fact in facts if not any(rules_out(e, fact, one.choice) for one in e.margins)]
+    negations = [words for fact in as_support if (words := negation_in(fact.triple[1]))]
     if negations and not asks_for_a_denial(e.question):
         sentences.append(f"Take care: the model counts a negative fact ({quoted(negations[0])}) as support.")
     if objection := told_objection(e, e.answer):
