@@ -21,6 +21,8 @@ ADDED_SETTINGS: dict[str, Any] = {
     "reading_questions": 0,
     "lone_fact_share": 0.0,
     "thinned_share": 0.0,
+    "start_from": "",
+    "start_share": 0.0,
     "columns": "",
     "answers": "",
     "answers_file": "",
@@ -102,6 +104,8 @@ class Config:
     reading_questions: int = 0  # generated questions whose answer follows only from reading facts
     lone_fact_share: float = 0.0  # of the generated questions, in which only the answer has a fact
     thinned_share: float = 0.0  # of the real questions, whose graphs lose facts at random in each epoch
+    start_from: str = ""  # a finished run's folder, or "bundled", whose weights the training starts from
+    start_share: float = 0.0  # after training, each weight moves this share of the way back to that start
 
     # How to read your own files, as in `read_questions` and `KnowledgeGraph.load`
     columns: str = ""  # given as a dict, and kept as JSON text
@@ -137,6 +141,8 @@ class Config:
             _require_one_of("also_train_on", name, BENCHMARKS)
         if self.model == "fact_reader" and not self.edge_counts:
             raise ValueError("fact_reader gates the counts of edges, so it needs edge_counts=True.")
+        if self.start_share and not self.start_from:
+            raise ValueError("start_share blends a run with the one that it began at, so set start_from too.")
 
     @classmethod
     def from_profile(cls, profile: str, **overrides: Any) -> "Config":
@@ -184,7 +190,8 @@ class Config:
         # The "./" keeps a user's folder called csqa from passing for the benchmark.
         dataset = self.dataset if self.dataset in _DATASETS else f"./{Path(self.dataset).resolve().name}"
         kg = self.kg.name if isinstance(self.kg, LoadedGraph) else self.kg
-        paths = {"kg": kg, "answers_file": self.answers_file, "output_dir": self.output_dir}
+        paths = {name: getattr(self, name) for name in ("answers_file", "start_from", "output_dir")}
+        paths["kg"] = kg
         names = {setting: Path(path).name for setting, path in paths.items()}
         return self.from_record(vars(self) | names | {"dataset": dataset})
 
@@ -272,6 +279,7 @@ _RANGES: dict[str, tuple[float, float]] = {
     "dropout": (0, 0.95),
     "lone_fact_share": (0, 1),
     "thinned_share": (0, 1),
+    "start_share": (0, 1),
     "beta2": (0.8, 0.99999),  # under 0.7, RAdam never leaves its warm-up
     **dict.fromkeys(
         ("gat_dim", "gat_layers", "gat_heads", "epochs", "batch_size", "micro_batch_size"), (1, math.inf)

@@ -18,8 +18,10 @@ from .knowledge.graph import KnowledgeGraph
 from .knowledge.grounding import grounded_shares
 from .mixture import Mixture
 from .pretrained import model_fingerprint
+from .start import Start
 from .storage import digest, locked, replacing, writing
 from .training import record
+from .training.checkpoint import save_weights
 from .training.hardware import Hardware, launched_processes
 from .training.record import Run
 from .training.trainer import Trainer, accuracy
@@ -41,14 +43,15 @@ def train(config: Config) -> Run:
     if Path(config.output_dir).expanduser().is_file():
         raise ValueError(f"output_dir must be a folder, and {config.output_dir} is a file.")
     processes = launched_processes()
+    start = Start(config) if config.start_from else None
     splits = load_splits(config)
     kg = load_graph(config) if config.uses_graph else None
-    folder = Path(config.output_dir).expanduser() / "runs" / _run_name(config, splits, kg)
+    folder = Path(config.output_dir).expanduser() / "runs" / _run_name(config, splits, kg, start)
     with locked(folder) if processes.is_main_process else nullcontext():
         processes.wait_for_everyone()
         if not (folder / record.RECORD).exists():
             with writing(folder):
-                _train(config, splits, kg, folder)
+                _train(config, splits, kg, start, folder)
         processes.wait_for_everyone()
     run = Run.load(folder)
     if processes.is_main_process:
@@ -78,16 +81,24 @@ def _encoding_for(source: object, config: Config) -> str | None:
     return None if source in ("sample", "conceptnet", *BENCHMARKS) else config.file_encoding or None
 
 
-def _run_name(config: Config, splits: dict[str, list[Question]], kg: KnowledgeGraph | None) -> str:
+def _run_name(
+    config: Config, splits: dict[str, list[Question]], kg: KnowledgeGraph | None, start: Start | None
+) -> str:
     questions = {split: [astuple(question) for question in rows] for split, rows in splits.items()}
     models = [model_fingerprint(name) for name in (config.encoder, config.concept_encoder)]
+    if start:
+        models.append(start.fingerprint())
     key = digest(record.METHOD_VERSION, config.identity(), questions, models, kg and kg.hash)
     dataset = Path(config.without_folders().dataset).stem
     return f"{dataset}-{config.model}-{Path(config.encoder).name}-seed{config.seed}-{key[:8]}"
 
 
 def _train(
-    config: Config, splits: dict[str, list[Question]], kg: KnowledgeGraph | None, folder: Path
+    config: Config,
+    splits: dict[str, list[Question]],
+    kg: KnowledgeGraph | None,
+    start: Start | None,
+    folder: Path,
 ) -> None:
     if config.profile == "paper" and Hardware.choose(config.device, "fp32").device.type == "cpu":
         warnings.warn(
@@ -97,20 +108,29 @@ def _train(
         grounded_shares(kg, splits["dev"])  # for its warning, before hours are spent
     unfinished = folder / "unfinished"
     unfinished.mkdir(parents=True, exist_ok=True)
-    builder = InputBuilder(config, kg, revisions=_revisions_at_the_start(config, unfinished))
+    # Stored weights hold for the relations and the encoders that they were trained with.
+    relations = start.run.record["relations"] if start else None
+    revisions = start.run.record.get("revisions", {}) if start else {}
+    builder = InputBuilder(config, kg, relations, _revisions_at_the_start(config, unfinished) | revisions)
     torch.manual_seed(config.seed)
     network = builder.new_network()
+    if start:
+        start.load_into(network)
     examples = {split: builder.examples(questions) for split, questions in splits.items()}
     mixture = Mixture(builder, examples["train"])
     trainer = Trainer(network, mixture.collator, config)
 
-    best_weights = trainer.fit(mixture.of_epoch, examples["dev"], unfinished)
+    trainer.fit(mixture.of_epoch, examples["dev"], unfinished)
     progress = trainer.progress
-    probabilities = {"dev": progress.best_dev_probabilities, "test": trainer.predict(examples["test"])}
+    probabilities = {"dev": progress.best_dev_probabilities}
+    if start and config.start_share:
+        start.blend_into(network, config.start_share)
+        probabilities["dev"] = trainer.predict(examples["dev"])
+    probabilities["test"] = trainer.predict(examples["test"])
     if not trainer.processes.is_main_process:
         return
 
-    shutil.copyfile(best_weights, folder / record.WEIGHTS)
+    save_weights(network, folder / record.WEIGHTS)
     if kg is not None:
         kg.save(folder / record.GRAPH)
     record.write_predictions(folder, splits, probabilities)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
 ORDER = """registry config intervals storage pretrained element_graph data knowledge model training
-    inputs mixture pipeline explain narrate bundled scores explainer report __main__""".split()  # noqa: SIM905
+    inputs mixture bundled start pipeline explain narrate scores explainer report __main__""".split()  # noqa: SIM905
 
 
 def imports():

@@ -13,7 +13,6 @@ from ..registry import BASELINES, MODELS
 from ..training.record import METHOD_VERSION, Run
 
 NOT_RUN = "not run"
-MIXED = " + mixture"
 SPLITS = ("dev", "test")
 RowKey = tuple[str, str, str]  # dataset, model, and the encoder's name without its publisher
 
@@ -69,14 +68,15 @@ def study_table(study: pd.DataFrame, *checks: str, percent: bool = False) -> pd.
 
 
 def row_key(config: Config) -> RowKey:
-    """A model trained on the mixture has its own name, so that it never fills one of the paper's rows."""
-    is_marked = config.has_mixture and config.model != "fact_reader"
-    return config.dataset, config.model + (MIXED if is_marked else ""), Path(config.encoder).name
+    """A model with more training than the paper's has its own name, so that it never fills a paper's row."""
+    extras = {" + mixture": config.has_mixture, " + earlier training": config.start_from}
+    marks = [mark for mark, is_on in extras.items() if is_on and config.model != "fact_reader"]
+    return config.dataset, config.model + "".join(marks), Path(config.encoder).name
 
 
 def title_of(model: str) -> str:
     """The name in tables of the model of a `row_key`."""
-    name = model.removesuffix(MIXED)
+    name = model.partition(" + ")[0]
     return (MODELS[name].title if name in MODELS else name) + model.removeprefix(name)
 
 
@@ -113,7 +113,8 @@ def _setting(run: Run) -> str:
 def setting_parts(run: Run) -> list[str]:
     """All that sets a run apart from the paper's setting, or from another row."""
     config, graph = run.config, run.record["graph"]
-    parts = [f"{config.profile} profile", f"{config.epochs} epochs", config.encoding.replace("_", " ")]
+    epochs = "1 epoch" if config.epochs == 1 else f"{config.epochs} epochs"
+    parts = [f"{config.profile} profile", epochs, config.encoding.replace("_", " ")]
     parts += ["reimplementation"] if config.model in BASELINES else []
     parts += ["LoRA"] if config.lora_rank else []
     parts += ["answer cue"] if config.answer_cue else []
@@ -129,6 +130,8 @@ def setting_parts(run: Run) -> list[str]:
         parts += ["lone facts"] if config.lone_fact_share else []
         parts += ["thinned graphs"] if config.thinned_share else []
     parts += [f"also trained on {name}" for name in config.extra_datasets]
+    parts += [f"started from {config.start_from}"] if config.start_from else []
+    parts += [f"{config.start_share:.0%} of that start blended in"] if config.start_share else []
     parts += [f"{name}={value}" for name, value in run.unknown_settings.items()]
     if (method := run.record["method_version"]) != METHOD_VERSION:
         parts.append(f"method version {method}")

@@ -39,11 +39,18 @@ def save_weights(network: Network, path: Path) -> None:
 
 def load_weights(network: Network, path: Path) -> None:
     try:
-        network.load_trained_weights(_load(path)[0])
-    except (SafetensorError, KeyError, ValueError) as error:
+        network.load_trained_weights(read_weights(path))
+    except ValueError as error:
         raise ValueError(
             f"Cannot read {path}: {error}. Restore it, or delete the run to train again."
         ) from error
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    try:
+        return _load(path)[0]
+    except (SafetensorError, KeyError) as error:
+        raise ValueError(str(error)) from error
 
 
 def copy_with_encoder_in_bf16(source: Path, target: Path) -> None:
