@@ -127,6 +127,14 @@ def worth(explainer: lx.Explainer, name: str) -> Figures:
     }
 
 
+def name_of(config: lx.Config) -> str:
+    """What a scored model is recorded as."""
+    name = f"{config.model}, {Path(config.encoder).name}, seed {config.seed}"
+    if config.start_share:
+        return f"{name}, continued and blended"
+    return f"{name}, continued" if config.start_from else name
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.fact_reader", description=__doc__)
     parser.add_argument("action", choices=["search", "density", "score"])
@@ -150,8 +158,7 @@ def main() -> None:
     else:
         for path in options.names or [None]:
             explainer = lx.Explainer.load(path, kg=kg)
-            config = explainer.run.config
-            name = f"{config.model}, {Path(config.encoder).name}, seed {config.seed}"
+            name = name_of(explainer.run.config)
             for measure in options.measures:  # each takes minutes, so each is kept as it ends
                 figures = reading(explainer, "test") if measure == "reading" else worth(explainer, measure)
                 record(f"{name}: {measure}", figures | {"graph": kg.name}, RESULTS)
