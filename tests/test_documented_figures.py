@@ -48,6 +48,7 @@ def test_every_accuracy_with_an_interval_is_recorded():
 
 def test_every_paired_difference_is_recorded():
     pairs = [(ROWS[a], ROWS[b]) for a, b in permutations(ROWS, 2) if a[:2] == (b[0], "lmexplainer")]
+    pairs += [(control, ROWS["csqa", "no_itp", "roberta-base"]) for control in CONTROLS]
     known = {
         "{:+.1f} ({:.1f} to {:.1f})".format(*paired_difference(*pair, split))
         for pair in (*pairs, *permutations(CONTROLS, 2))
