@@ -131,10 +131,17 @@ def test_baselines_of_each_encoder_get_a_table(demo_run, tmp_path):
     assert "2.5 M (1,000 for the graph)" in large
 
 
+def test_a_written_table_of_baselines_explains_its_stars(demo_run, tmp_path):
+    write_tables([as_benchmark(demo_run, 30, model="rn")], tmp_path)
+    assert "|\n\nAccuracy in percent" in (tmp_path / "baselines-csqa-roberta-base.md").read_text()
+    assert "\n% A star marks" in (tmp_path / "baselines-csqa-roberta-base.tex").read_text()
+    assert "A star marks" not in (tmp_path / "claims.md").read_text()
+
+
 def test_the_committed_tables_follow_from_the_records(tmp_path):
     write_tables(runs_in(RESULTS), tmp_path, published_controls())
     made, committed = ({f.name: f.read_text() for f in d.iterdir()} for d in (tmp_path, RESULTS / "tables"))
-    assert len(made) == 30
+    assert len(made) == 36
     assert made == committed
 
 

@@ -11,6 +11,11 @@ from .claims import paired_difference
 from .tables import SPLITS, accuracy_text, can_be_paired, row_key, seed_groups, share_right, title_of
 
 _RIVALS = {"lmexplainer": "test minus LMExplainer's", "counter": "test minus the counter's"}
+BASELINE_NOTES = (
+    "Accuracy in percent, and differences in points, paired question by question, with 95% intervals.",
+    "A star marks a difference that survives Bonferroni's correction for a full column of them.",
+    'The column "seeds" names the seeds that were run: "0" is one run.',
+)
 
 
 def baseline_table(runs: Sequence[Run], dataset: str, encoder: str) -> pd.DataFrame:

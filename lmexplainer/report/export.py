@@ -11,7 +11,7 @@ from ..registry import BASELINES, MODELS
 from ..training.record import Run
 from . import figures
 from .architecture import architecture
-from .baselines import baseline_table
+from .baselines import BASELINE_NOTES, baseline_table
 from .claims import claims_table
 from .controls import controls_table
 from .paper_style import captioned_table
@@ -33,9 +33,12 @@ def write_tables(runs: Sequence[Run], folder: Path, controls: dict[str, list[Run
     tables |= {"claims": claims_table(runs), "claims-obqa": claims_table(runs, dataset="obqa")}
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", lineterminator="\n")
-        for suffix, form in ((".md", "github"), (".tex", "latex_booktabs")):
-            text = tabulate(table, headers="keys", tablefmt=form, disable_numparse=True)
-            (folder / f"{name}{suffix}").write_text(text + "\n", "utf-8")
+        notes = BASELINE_NOTES if name.startswith("baselines-") else ()
+        markdown = [tabulate(table, "keys", "github", disable_numparse=True), *notes]
+        latex = [f"% {note}" for note in notes]
+        latex.append(tabulate(table, "keys", "latex_booktabs", disable_numparse=True))
+        (folder / f"{name}.md").write_text("\n\n".join(markdown) + "\n", "utf-8")
+        (folder / f"{name}.tex").write_text("\n".join(latex) + "\n", "utf-8")
 
 
 def write_figures(runs: Sequence[Run], folder: Path, controls: dict[str, list[Run]]) -> None:
