@@ -177,9 +177,14 @@ def _right_marks(probabilities: list[list[float]], questions: list[Question]) ->
 def _warn_at_chance(dev_accuracy: float, dev: list[Question]) -> None:
     chances = np.array([1 / len(question.choices) for question in dev])
     standard_error = np.sqrt((chances * (1 - chances)).sum()) / len(dev)
-    if dev_accuracy <= chances.mean() + 2.5 * standard_error:  # generous: it is the best of several epochs
+    chance = chances.mean()
+    within_luck = dev_accuracy <= chance + 2.5 * standard_error  # generous: it is the best of several epochs
+    # With a handful of questions even 100% is within luck, but it is no sign that training failed.
+    nearer_chance_than_perfect = dev_accuracy - chance < 1 - dev_accuracy
+    if within_luck and nearer_chance_than_perfect:
         warnings.warn(
-            f"This run ended at chance: {dev_accuracy:.1%} on dev, where guessing gets {chances.mean():.1%}. "
+            f"This run ended at chance: {dev_accuracy:.1%} on a dev split of {len(dev)}, "
+            f"where guessing gets {chance:.1%}. "
             "Try another seed, a lower encoder_lr or more epochs.",
             stacklevel=3,
         )

@@ -18,6 +18,7 @@ from safetensors.torch import load_file
 import lmexplainer as lx
 from benchmarks import gpu
 from lmexplainer.inputs import InputBuilder
+from lmexplainer.pipeline import _warn_at_chance
 from lmexplainer.training import hardware
 from lmexplainer.training.batching import epoch_plan
 from lmexplainer.training.hardware import Hardware
@@ -201,6 +202,16 @@ def test_a_run_at_chance_warns(config):
     e = lx.Explainer.load(run.path).explain("What barks?", ["dog", "cat"])
     assert (e.reason_elements, e.graph_changed_answer) == ([], False)
     assert "reads no graph" in e.why
+
+
+@pytest.mark.parametrize(
+    ("right", "size", "warns"),
+    [(2, 2, False), (3, 4, False), (0, 2, True), (2, 4, True), (120, 300, True), (125, 300, False)],
+)
+def test_only_a_poor_score_is_called_chance_however_small_the_dev_split(right, size, warns, recwarn):
+    dev = [lx.Question("q", "What barks?", ["dog", "cat", "cow"], answer=0)] * size
+    _warn_at_chance(right / size, dev)
+    assert any(f"on a dev split of {size}," in str(warning.message) for warning in recwarn) == warns
 
 
 def test_the_paper_profile_runs_and_warns_without_a_gpu(tiny_encoders, tmp_path):
