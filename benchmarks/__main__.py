@@ -1,6 +1,7 @@
 """Time the chosen rows, each in a new process, and put their figures into results/benchmarks.json."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -28,6 +29,7 @@ from .measuring import in_new_process, record
 QUICK = {
     "retrieval": retrieval.run,
     "gat": gat.run,
+    "gat_fp32": partial(gat.run, precision="fp32"),
     "encoder": encoder.run,
     "explanation": large.explanation,
     "editing": large.editing,
@@ -65,7 +67,7 @@ def main() -> None:
         # Rows that measure memory start processes of their own.
         has_own = name in ("preparation", "scaling", "dump", "plumbing")
         figures = rows[name](options.kg) if has_own else in_new_process(rows[name], options.kg)
-        record(name, figures | conditions, options.output)
+        record(name, conditions | figures, options.output)
 
 
 if __name__ == "__main__":

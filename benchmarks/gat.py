@@ -18,9 +18,9 @@ from .workload import prepared
 GRAPHS, BATCH_SIZES = 20, (1, 2, 5, 10, 20)
 
 
-def run(kg: str) -> Figures:
+def run(kg: str, precision: str = "auto") -> Figures:
     builder, examples = prepared(kg, 30, "paper", encoder="FacebookAI/roberta-base")
-    config, tables, hardware = builder.config, builder.collator.tables, Hardware.choose("cpu")
+    config, tables, hardware = builder.config, builder.collator.tables, Hardware.choose("cpu", precision)
     graphs = [g for example in examples for g in example.graphs if len(g.concepts) >= config.max_nodes - 2][
         :GRAPHS
     ]
@@ -79,6 +79,7 @@ def run(kg: str) -> Figures:
         "directed_edges": len(whole.sender) / len(graphs),
         "ms_per_graph": ms,
         "best_batch_size": best,
+        "hardware": hardware.describe(),
     }
 
 

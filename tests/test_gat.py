@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -33,11 +35,11 @@ def random_graphs(seed):
 
 
 @pytest.mark.parametrize("fused", [False, True])
-@pytest.mark.parametrize("seed", range(3))
-def test_factored_equals_literal_in_outputs_and_gradients(fused, seed):
+@pytest.mark.parametrize(("seed", "dim"), [(0, 24), (1, 32), (2, 24)])  # each head size has its own loop
+def test_factored_equals_literal_in_outputs_and_gradients(fused, seed, dim):
     torch.manual_seed(seed)
-    gat, graphs = GAT(CONFIG, RELATIONS), random_graphs(seed)
-    h = torch.randn(len(graphs.node_types), CONFIG.gat_dim, requires_grad=True)
+    gat, graphs = GAT(replace(CONFIG, gat_dim=dim), RELATIONS), random_graphs(seed)
+    h = torch.randn(len(graphs.node_types), dim, requires_grad=True)
     score, direction = torch.rand(len(h), 1, requires_grad=True), torch.randn_like(h)
 
     def outputs_and_gradients(out):
@@ -72,8 +74,8 @@ def test_the_reader_learns_to_count_paths_between_identical_nodes():
     def logits(counts):
         return head(reader(collate_graphs([with_paths(n) for n in counts], TABLES), None).vector)[:, 0]
 
-    optimizer = torch.optim.Adam([*reader.parameters(), *head.parameters()], 3e-3)
-    for _ in range(60):
+    optimizer = torch.optim.Adam([*reader.parameters(), *head.parameters()], 1e-3)
+    for _ in range(300):  # slow and long, or rounding decides the outcome
         optimizer.zero_grad()
         torch.nn.functional.softplus(-logits(range(1, 14, 2)).diff()).sum().backward()
         optimizer.step()
