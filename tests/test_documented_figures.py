@@ -57,3 +57,17 @@ def test_every_paired_difference_is_recorded():
     quoted = set(re.findall(r"[+-]\d+\.\d \([\d.-]+ to [\d.-]+\)", RESULTS_PAGE))
     assert len(quoted) > 15
     assert quoted - known == set()
+
+
+def test_each_lead_over_a_baseline_is_that_baselines():
+    table = reported().query("table == 1").set_index("model")
+    ours = ROWS["csqa", "lmexplainer", "roberta-large"]
+    for model, row in table.drop("lmexplainer").iterrows():
+        theirs = ROWS["csqa", model, "roberta-large"]
+        leads = ["{:+.1f} ({:.1f} to {:.1f})".format(*paired_difference(ours, theirs, s)) for s in SPLITS]
+        papers = " / ".join(f"{table.loc['lmexplainer', split] - row[split]:.2f}" for split in SPLITS)
+        assert f"| {' | '.join([row['row'], *leads, papers])} |" in RESULTS_PAGE
+
+
+def test_every_row_of_the_papers_tables_has_a_published_run():
+    assert {(row.dataset, row.model, row.encoder) for row in reported().itertuples()} - set(ROWS) == set()
