@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 import pytest
 
 from lmexplainer import Explanation, KnowledgeGraph
@@ -17,6 +18,7 @@ from lmexplainer.registry import BASELINES
 from lmexplainer.report.baselines import baseline_table
 from lmexplainer.report.claims import claims_table
 from lmexplainer.report.export import write_tables
+from lmexplainer.report.paper_style import Unwrapped
 from lmexplainer.report.published import RESULTS, publish, published_controls, runs_in
 from lmexplainer.report.reproduction import beside_published, plan, reproduce
 from lmexplainer.report.tables import paper_table, reported, row_key
@@ -41,6 +43,13 @@ def test_a_row_averages_its_seeds_and_never_shows_the_sample(demo_run):
         ["77.97", "not run", ""],
         ["66.26", "50.00 (37.7 to 62.3)", "0, 1"],  # Wilson's interval for 30 of 60
     ]
+
+
+def test_a_figure_keeps_to_one_line_a_long_text_wraps_and_both_stay_text():
+    long_text = "<b>a setting</b>, " * 3
+    html = Unwrapped(pd.DataFrame({"test": ["+1.0 (-0.7 to +2.7) *"], "setting": [long_text]}))._repr_html_()
+    assert '<td style="white-space:nowrap">+1.0 (-0.7 to +2.7) *</td>' in html
+    assert "<td>&lt;b&gt;a setting" in html
 
 
 def test_a_table_mixes_neither_settings_nor_method_versions(demo_run):

@@ -71,7 +71,8 @@ def against_reported(runs: Sequence[Run]) -> Figure:
         groups = seed_groups(runs, (row.dataset, row.model, row.encoder))
         names.append(f"{row.dataset}, {row.model}, {row.encoder}{'' if groups else ' (not run)'}")
         for axes, split in zip(both, SPLITS, strict=True):
-            axes.plot(getattr(row, split), place, "x", color=_PALETTE[3], label="reported in the paper")
+            theirs = getattr(row, split)  # drawn on top, or an equal score of ours would hide it
+            axes.plot(theirs, place, "x", color=_PALETTE[3], label="reported in the paper", zorder=3)
             for seeds in groups:
                 value, low, high = accuracy_interval(seeds, split)
                 axes.plot([low, high], [place, place], color=_PALETTE[0])

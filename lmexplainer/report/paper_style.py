@@ -1,5 +1,6 @@
-"""The paper's tables of accuracy as a paper sets them: a caption, one line a row, and footnotes."""
+"""Tables as a paper sets them: a caption, one line a row, and footnotes."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
@@ -59,6 +60,20 @@ class CaptionedTable:
                 is_best = scores == scores.max()
                 cells.loc[is_best, column] = cells.loc[is_best, column].map(form.format)
         return cells
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Unwrapped:
+    """Shows a wide table in a notebook with each figure and its interval on one line. Other cells wrap."""
+
+    table: pd.DataFrame
+
+    def __repr__(self) -> str:
+        return self.table.to_string()
+
+    def _repr_html_(self) -> str:
+        before_a_figure = r"<td>(?=[+-]?[\d.]+ \()"
+        return re.sub(before_a_figure, '<td style="white-space:nowrap">', self.table.to_html(border=0))
 
 
 def captioned_table(number: int, runs: Sequence[Run], whose: str = "our") -> CaptionedTable:
