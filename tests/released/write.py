@@ -32,6 +32,13 @@ TINY = {
     "checkpoint_seconds": 0,
 }
 SETTINGS = {"finished": TINY, "unfinished": TINY | {"encoding": "per_choice", "text_in_graph": True}}
+# Finished runs that only have to open. The fact reader's settings are those of 0.1, which could train one.
+MIXTURE = {"reading_questions": 20, "lone_fact_share": 0.25, "thinned_share": 0.3, "start_share": 0.25}
+OTHER_MODELS = {
+    "fact_reader": TINY | MIXTURE | {"model": "fact_reader", "short_paths_first": True},
+    "baseline": TINY | {"model": "qagnn"},
+}
+EDIT = {"add": [("trowel", "is found in", "garden"), ("penguin", "cannot", "fly")]}
 STEPS_BEFORE_THE_BREAK = 8  # of 12
 
 
@@ -51,6 +58,10 @@ def train_until_broken(config):
         pass
 
 
+def _asked(question):
+    return question.text, question.choices
+
+
 def main(folder, scratch):
     os.environ["LMEXPLAINER_CACHE"] = str(scratch / "cache")
     (folder / "questions").mkdir(parents=True)
@@ -58,30 +69,41 @@ def main(folder, scratch):
         lines = (SAMPLE / f"{split}.jsonl").read_text().splitlines(keepends=True)
         (folder / "questions" / f"{split}.jsonl").write_text("".join(lines[:size]))
 
-    def config(name, output_dir):
+    settings = SETTINGS | OTHER_MODELS
+
+    def config(name, output_dir, **more):
         places = {"dataset": folder / "questions", "kg": "sample", "output_dir": output_dir}
-        return lx.Config.from_profile("cpu", **SETTINGS[name], **places)
+        return lx.Config.from_profile("cpu", **settings[name], **places, **more)
 
     runs = {
         "finished": lx.train(config("finished", folder)),
         "unfinished": lx.train(config("unfinished", scratch)),  # what the broken run must come to
     }
+    runs["baseline"] = lx.train(config("baseline", folder))
+    runs["fact_reader"] = lx.train(config("fact_reader", folder, start_from=runs["finished"].path))
     train_until_broken(config("unfinished", folder))
     questions = lx.read_questions(folder / "questions" / "dev.jsonl")
     answers = {}
     for name, run in runs.items():
         explainer = lx.Explainer.load(run.path)
         answers[name] = {
-            "settings": SETTINGS[name],
+            "settings": settings[name],
             "folder": run.path.name,
             "step_loss": run.record["curves"]["step_loss"],
             "probabilities": [explainer.predict(one.text, one.choices) for one in questions],
         }
-    (folder / "answers.json").write_text(json.dumps(answers, indent=1) + "\n")
 
     explainer = lx.Explainer.load(runs["finished"].path)
+    edited = explainer.with_facts(**EDIT, remove=explainer.retrieved_facts(*_asked(questions[0]))[0][:1])
+    edited.kg.save(folder / "edited.parquet")
+    answers["edited"] = {
+        "hash": edited.kg.hash,
+        "probabilities": [edited.predict(*_asked(one)) for one in questions],
+    }
+    (folder / "answers.json").write_text(json.dumps(answers, indent=1) + "\n")
+
     explanations = [explainer.explain(one.text, one.choices) for one in questions]
-    e = max(explanations, key=lambda e: min(len(e.reason_elements), len(e.word_effects)))
+    e = max(explanations, key=lambda e: min(map(len, (e.reason_elements, e.word_effects, e.facts[e.answer]))))
     e.save(folder / "explanation.json")
     with patch.object(lx.ChatNarrator, "_request", side_effect=["A paid reply.", "Another paid reply."]):
         lx.ChatNarrator("a-chat-model", options={"max_tokens": 300})(e)
