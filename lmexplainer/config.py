@@ -28,6 +28,8 @@ ADDED_SETTINGS: dict[str, Any] = {
     "answers_file": "",
     "kg_columns": "",
     "file_encoding": "",
+    "outer_dropout": False,
+    "decay_biases": True,
 }
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
@@ -84,6 +86,7 @@ class Config:
     gat_heads: int = 4
     edge_counts: bool = True  # LMExplainer's nodes also start with counts of their edges
     dropout: float = 0.0
+    outer_dropout: bool = False  # dropout also on the nodes' first states, and on the answer head's input
     text_in_graph: bool = False  # the context node also starts from the language model's vector
     graph_loss: float = 1.0  # weight of a second loss, on the graph's own prediction
     text_loss: float = 0.0  # weight of a third, on the language model's own prediction
@@ -97,6 +100,7 @@ class Config:
     graph_lr: float = 2e-3
     beta2: float = 0.98  # RAdam holds its rate back for about 2 / (1 - beta2) steps
     weight_decay: float = 0.01
+    decay_biases: bool = True  # weight decay also reaches biases and layer norms
     schedule: str = "linear"
 
     # The training mixture, which goes beyond the paper
@@ -233,6 +237,8 @@ _PROFILES: dict[str, dict[str, Any]] = {
         "gat_layers": 5,
         "edge_counts": False,
         "dropout": 0.2,
+        "outer_dropout": True,
+        "decay_biases": False,
         "text_in_graph": True,
         "graph_loss": 0.0,
         "epochs": 15,

@@ -58,6 +58,7 @@ class Network(nn.Module):
             elif config.graph_loss:
                 self.graph_head = AnswerHead(graph_dim, config.gat_dim, config.dropout)
         self.head = AnswerHead(self.encoder.dim + graph_dim, config.gat_dim, config.dropout)
+        self.head_dropout = nn.Dropout(config.dropout if config.outer_dropout else 0.0)
 
     def read(self, text: TextBatch, graphs: GraphBatch | None) -> Scores:
         """Score every choice."""
@@ -68,11 +69,11 @@ class Network(nn.Module):
     def score(self, text: Tensor, graphs: GraphBatch | None) -> Scores:
         """Score each row of `text` with its graph. Explanations call this again with graphs altered."""
         if self.reader is None or graphs is None:
-            return Scores(self.head(text), text)
+            return Scores(self.head(self.head_dropout(text)), text)
         return self._answer(text, self.reader(graphs, text))
 
     def _answer(self, text: Tensor, reading: Reading) -> Scores:
-        logits = self.head(torch.cat([text, reading.vector], dim=1))
+        logits = self.head(self.head_dropout(torch.cat([text, reading.vector], dim=1)))
         if self.graph_head is None:
             return Scores(logits, text, None, reading)
         graph_logits = self.graph_head(reading.vector)

@@ -49,6 +49,7 @@ class NodeReader(nn.Module):
         self.from_type = nn.Embedding(NUM_NODE_TYPES, dim)
         nn.init.normal_(self.from_type.weight, std=0.5)
         self.from_text = nn.Linear(text_dim, dim) if config.text_in_graph and text_dim else None
+        self.input_dropout = nn.Dropout(config.dropout if config.outer_dropout else 0.0)
 
     def features(self, graphs: GraphBatch, text: Tensor | None) -> tuple[Tensor, Tensor]:
         """Each node's first state, [nodes, gat_dim], and its relevance score, [nodes, 1]."""
@@ -64,4 +65,4 @@ class NodeReader(nn.Module):
         h = h + self.from_scores(torch.cat([cosines, score], dim=1))
         if self.from_text is not None:
             h = h.index_add(0, graphs.context_nodes, self.from_text(text).to(h.dtype))
-        return h, score
+        return self.input_dropout(h), score

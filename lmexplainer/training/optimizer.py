@@ -1,5 +1,6 @@
 """RAdam with one rate for the language model and another for the rest, and the schedule of both."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 
 import torch
@@ -16,21 +17,23 @@ class Optimizer:
 
     def __init__(self, network: Network, config: Config) -> None:
         self.weights = network.trained_weights()
-        self._rates = {"encoder": config.encoder_lr, "graph": config.graph_lr}
+        members = defaultdict(list)
+        for name, weight in self.weights.items():
+            rate = config.encoder_lr if group_of(name) == "encoder" else config.graph_lr
+            is_decayed = config.decay_biases or weight.dim() > 1  # biases and layer norms are vectors
+            members[rate, config.weight_decay if is_decayed else 0.0].append(weight)
         groups = [
-            {"params": [weight for name, weight in self.weights.items() if group_of(name) == group]}
-            for group in self._rates
+            {"params": weights, "peak_lr": rate, "weight_decay": decay}
+            for (rate, decay), weights in members.items()
         ]
-        self._radam = torch.optim.RAdam(
-            groups, betas=(0.9, config.beta2), weight_decay=config.weight_decay, decoupled_weight_decay=True
-        )
+        self._radam = torch.optim.RAdam(groups, betas=(0.9, config.beta2), decoupled_weight_decay=True)
         for weight in self.weights.values():  # torch would make these at a weight's first step
             moments = {"exp_avg": torch.zeros_like(weight), "exp_avg_sq": torch.zeros_like(weight)}
             self._radam.state[weight] = {"step": torch.tensor(0.0), **moments}
 
     def step(self, rate_factor: float) -> None:
-        for group, rate in zip(self._radam.param_groups, self._rates.values(), strict=True):
-            group["lr"] = rate * rate_factor
+        for group in self._radam.param_groups:
+            group["lr"] = group["peak_lr"] * rate_factor
         self._radam.step()
 
     def moments(self) -> dict[str, Tensor]:
