@@ -51,10 +51,10 @@ notebooks: $(INSTALLED)
 	"$(BIN)/python" notebooks/manage.py refresh
 
 reproduce: $(INSTALLED)
-	"$(BIN)/python" -m lmexplainer.report.reproduction --profile "$(PROFILE)" --output-dir "$(OUTPUT)" $(KG_FLAG)
+	"$(BIN)/python" -m reproduction.reproduction --profile "$(PROFILE)" --output-dir "$(OUTPUT)" $(KG_FLAG)
 
 publish: $(INSTALLED)
-	"$(BIN)/python" -m lmexplainer.report.published "$(OUTPUT)" notebooks/outputs
+	"$(BIN)/python" -m reproduction.published "$(OUTPUT)" notebooks/outputs
 
 bench: $(INSTALLED)
 	"$(BIN)/python" -m benchmarks $(KG_FLAG) $(ROWS)

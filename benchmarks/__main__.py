@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from lmexplainer import KnowledgeGraph
-from lmexplainer.training.hardware import Hardware
+from lmexplainer.hardware import Hardware
 
 from . import (
     bonus,

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from lmexplainer import KnowledgeGraph
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.report.controls import fixed_bonus
-from lmexplainer.report.published import RESULTS, runs_in
+from reproduction.controls import fixed_bonus
+from reproduction.published import RESULTS, runs_in
 
 from .measuring import Figures
 

@@ -8,8 +8,8 @@ import lmexplainer as lx
 from lmexplainer.bundled import BUNDLED
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.explain.answerer import Answerer
-from lmexplainer.report.published import bundled_run
 from lmexplainer.training.record import PREDICTIONS, Run
+from reproduction.published import bundled_run
 
 from .measuring import Figures
 

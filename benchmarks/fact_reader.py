@@ -16,11 +16,11 @@ import lmexplainer as lx
 from lmexplainer.config import MINILM
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.explain.answerer import Answerer
-from lmexplainer.report.planted import planted_check
-from lmexplainer.report.reading import reading_checks
-from lmexplainer.report.stand_in import write_questions
 from lmexplainer.storage import data_dir
 from lmexplainer.training.record import Run
+from reproduction.planted import planted_check
+from reproduction.reading import reading_checks
+from reproduction.stand_in import write_questions
 
 from .measuring import Figures, record
 from .workload import some_questions

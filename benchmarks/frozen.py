@@ -14,7 +14,7 @@ from torch.ao.quantization import per_channel_dynamic_qconfig, quantize_dynamic
 import lmexplainer as lx
 from lmexplainer.config import ROBERTA_LARGE
 from lmexplainer.explain.answerer import Answerer
-from lmexplainer.model.network import Network
+from lmexplainer.models.gat.network import Network
 from lmexplainer.training.batching import epoch_plan
 from lmexplainer.training.trainer import Trainer
 

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch_geometric.nn import TransformerConv
 
-from lmexplainer.model.gat import GAT, TYPE_DIM, two_layer_mlp
-from lmexplainer.model.gat_literal import literal_gat
-from lmexplainer.model.graph_batch import GraphBatch, collate_graphs
-from lmexplainer.training.hardware import Hardware
+from lmexplainer.hardware import Hardware
+from lmexplainer.models.gat.gat_literal import literal_gat
+from lmexplainer.models.gat.graph_batch import GraphBatch, collate_graphs
+from lmexplainer.models.gat.layer import GAT, TYPE_DIM, two_layer_mlp
 
 from .measuring import Figures, race
 from .workload import prepared

@@ -13,14 +13,14 @@ import torch
 from transformers import RobertaConfig, RobertaModel
 
 from lmexplainer.config import Config
-from lmexplainer.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
-from lmexplainer.model.batch import Collator, Example
-from lmexplainer.model.gat_literal import literal_gat
-from lmexplainer.model.graph_batch import GraphTables
-from lmexplainer.model.network import Network
-from lmexplainer.model.text_batch import Tokens
+from lmexplainer.hardware import Hardware
+from lmexplainer.knowledge.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
+from lmexplainer.models.gat.batch import Collator, Example
+from lmexplainer.models.gat.gat_literal import literal_gat
+from lmexplainer.models.gat.graph_batch import GraphTables
+from lmexplainer.models.gat.network import Network
+from lmexplainer.models.gat.text_batch import Tokens
 from lmexplainer.training.batching import chunks, epoch_plan, load_steps
-from lmexplainer.training.hardware import Hardware
 from lmexplainer.training.trainer import Trainer
 
 from .measuring import Figures, seconds

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import lmexplainer as lx
 from lmexplainer.config import ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.inputs import InputBuilder
+from lmexplainer.models.gat.inputs import InputBuilder
 from lmexplainer.training.batching import chunks, epoch_plan
 from lmexplainer.training.trainer import Trainer
 

@@ -10,8 +10,8 @@ import lmexplainer as lx
 from lmexplainer.narrate.checking import check_text, cited_facts
 from lmexplainer.narrate.prompts import PROMPTS
 from lmexplainer.narrate.selection import told_facts
-from lmexplainer.report.cases import PAPER_CASES, chat_texts, explain_case, save_cases
-from lmexplainer.report.published import bundled_run
+from reproduction.cases import PAPER_CASES, chat_texts, explain_case, save_cases
+from reproduction.published import bundled_run
 
 from .measuring import Figures
 from .workload import some_dev_questions

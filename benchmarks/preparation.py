@@ -7,8 +7,8 @@ import pandas as pd
 
 from lmexplainer import Config, KnowledgeGraph
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.inputs import InputBuilder
 from lmexplainer.knowledge.retrieval import Retriever
+from lmexplainer.models.gat.inputs import InputBuilder
 
 from .measuring import Figures, empty_cache, in_new_process, race, seconds
 from .retrieval import our_retrieval

@@ -8,11 +8,11 @@ import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import lmexplainer as lx
-from lmexplainer.model.text_batch import QUESTION_SEGMENT, Tokens, collate_text
-from lmexplainer.report.stand_in import train_stand_in
+from lmexplainer.hardware import Hardware
+from lmexplainer.models.gat.text_batch import QUESTION_SEGMENT, Tokens, collate_text
 from lmexplainer.storage import progress
 from lmexplainer.training.batching import chunks
-from lmexplainer.training.hardware import Hardware
+from reproduction.stand_in import train_stand_in
 
 from .measuring import Figures
 from .workload import some_questions

@@ -4,8 +4,8 @@ import numpy as np
 
 from lmexplainer import Config, KnowledgeGraph, Question
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.inputs import InputBuilder
-from lmexplainer.model.batch import Example
+from lmexplainer.models.gat.batch import Example
+from lmexplainer.models.gat.inputs import InputBuilder
 
 
 def some_questions(count: int) -> list[Question]:

@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .config import Config
+    from .data.question_files import read_questions
     from .data.questions import Question
-    from .data.reader import read_questions
     from .explainer import Explainer
     from .knowledge.editing import without_links
     from .knowledge.graph import KnowledgeGraph
-    from .model.node_reader import NodeReader
-    from .model.reader import Reading, Supports
+    from .models.gat.node_reader import NodeReader
+    from .models.gat.reader import Reading, Supports
     from .narrate.chat import ChatNarrator, NarrationError
     from .narrate.explanation import Explanation
-    from .pipeline import train
     from .registry import register_reader
     from .scores import compare
+    from .training.pipeline import train
 
 # Our libraries import tqdm.auto, which in a notebook asks for widgets that we do not use.
 warnings.filterwarnings("ignore", "IProgress not found")
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "ChatNarrator",
     "Config",
@@ -52,14 +52,14 @@ _HOMES = {
     "Explanation": "narrate.explanation",
     "KnowledgeGraph": "knowledge.graph",
     "NarrationError": "narrate.chat",
-    "NodeReader": "model.node_reader",
+    "NodeReader": "models.gat.node_reader",
     "Question": "data.questions",
-    "Reading": "model.reader",
-    "Supports": "model.reader",
+    "Reading": "models.gat.reader",
+    "Supports": "models.gat.reader",
     "compare": "scores",
     "register_reader": "registry",
-    "read_questions": "data.reader",
-    "train": "pipeline",
+    "read_questions": "data.question_files",
+    "train": "training.pipeline",
     "without_links": "knowledge.editing",
 }
 

@@ -17,8 +17,8 @@ def main() -> None:
         parser.add_argument(*dict.fromkeys([f"--{name.replace('_', '-')}", f"--{name}"]), dest=name)
     settings = vars(parser.parse_args())
 
-    from .pipeline import train  # after parsing, so that --help is quick
-    from .training.hardware import launched_processes
+    from .hardware import launched_processes
+    from .training.pipeline import train  # after parsing, so that --help is quick
 
     try:
         run = train(Config.from_profile(settings.pop("profile", "demo"), **settings))

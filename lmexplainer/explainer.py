@@ -12,8 +12,8 @@ from scipy.special import softmax
 
 from . import __version__
 from .bundled import BUNDLED, announce_downloads
+from .data.question_files import read_questions
 from .data.questions import Question
-from .data.reader import read_questions
 from .explain.answerer import Answerer, own_graph
 from .explain.concepts import RANKINGS
 from .explain.facts import is_direct

@@ -10,14 +10,15 @@ from dataclasses import replace
 import numpy as np
 import torch
 
+from reproduction.reading_questions import reading_questions, with_lone_facts
+
 from .data.datasets import load_dataset
-from .element_graph import OTHER, ElementGraph
-from .inputs import InputBuilder
 from .knowledge.editing import edit_graph
+from .knowledge.element_graph import OTHER, ElementGraph
 from .knowledge.relations import relation_vocabulary
-from .model.batch import Collator, Example
-from .model.graph_batch import GraphTables
-from .training.reading_questions import reading_questions, with_lone_facts
+from .models.gat.batch import Collator, Example
+from .models.gat.graph_batch import GraphTables
+from .models.gat.inputs import InputBuilder
 
 
 class Mixture:

@@ -13,10 +13,12 @@ class ModelEntry(NamedTuple):
 
 
 MODELS = {
-    "lmexplainer": ModelEntry("LMExplainer", "graph_reader.GraphReader", "paper"),
+    "lmexplainer": ModelEntry("LMExplainer", "gat.graph_reader.GraphReader", "paper"),
     "lm_only": ModelEntry("Language model alone", None, "paper"),
-    "no_itp": ModelEntry("LMExplainer without its GAT", "graph_reader.PoolingReader", "ablation"),
-    "fact_reader": ModelEntry("Fact reader (ours, beyond the paper)", "fact_reader.FactReader", "extension"),
+    "no_itp": ModelEntry("LMExplainer without its GAT", "gat.graph_reader.PoolingReader", "ablation"),
+    "fact_reader": ModelEntry(
+        "Fact reader (ours, beyond the paper)", "gat.fact_reader.FactReader", "extension"
+    ),
     "rn": ModelEntry("RN, reimplemented", "baselines.rn.RelationNetwork", "baseline"),
     "rgcn": ModelEntry("RGCN, reimplemented", "baselines.rgcn.RGCN", "baseline"),
     "gconattn": ModelEntry("GconAttn, reimplemented", "baselines.gconattn.GconAttn", "baseline"),

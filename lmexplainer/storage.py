@@ -140,3 +140,9 @@ def reading_cache(folder: Path) -> Iterator[None]:
         yield
     except (OSError, ValueError, EOFError, KeyError) as error:
         raise ValueError(f"The cache at {folder} is damaged ({error}). Delete it: it is rebuilt.") from error
+
+
+def inert(cell: str) -> str:
+    """Text that stays one cell of a CSV file, and that a spreadsheet does not run as a formula."""
+    cell = _plain_newlines(cell)  # writers may leave a lone "\r" unquoted, and readers end the row there
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

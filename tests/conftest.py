@@ -11,7 +11,7 @@ import lmexplainer as lx
 from lmexplainer.config import MINILM, ROBERTA_BASE
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.explain.answerer import Answerer, own_graph
-from lmexplainer.inputs import InputBuilder
+from lmexplainer.models.gat.inputs import InputBuilder
 
 REAL_DATA = Path(
     os.environ.get("LMEXPLAINER_DATA") or Path(__file__).parents[2] / "shared" / "data"

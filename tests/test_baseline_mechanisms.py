@@ -9,13 +9,13 @@ import torch
 from torch.nn.functional import gelu
 
 from lmexplainer import Config
-from lmexplainer.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
-from lmexplainer.model.baselines import kagnet
-from lmexplainer.model.baselines.greaselm import interaction_tokens
-from lmexplainer.model.baselines.structure import Paths, concept_edges, question_to_answer_paths
-from lmexplainer.model.graph_batch import GraphTables, collate_graphs
-from lmexplainer.model.reader import reader_class
-from lmexplainer.model.text_batch import Tokens, collate_text
+from lmexplainer.knowledge.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
+from lmexplainer.models.baselines import kagnet
+from lmexplainer.models.baselines.greaselm import interaction_tokens
+from lmexplainer.models.baselines.structure import Paths, concept_edges, question_to_answer_paths
+from lmexplainer.models.gat.graph_batch import GraphTables, collate_graphs
+from lmexplainer.models.gat.reader import reader_class
+from lmexplainer.models.gat.text_batch import Tokens, collate_text
 
 from .test_network import KINDS, QUESTIONS
 

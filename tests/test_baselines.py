@@ -7,14 +7,14 @@ import pytest
 import torch
 
 import lmexplainer as lx
-from lmexplainer.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
 from lmexplainer.explain.answered import log_odds
 from lmexplainer.explain.answerer import Answerer
 from lmexplainer.explain.edits import Deletion
-from lmexplainer.model.batch import Collator, Example
-from lmexplainer.model.graph_batch import GraphTables
-from lmexplainer.model.network import Network
-from lmexplainer.model.text_batch import Tokens
+from lmexplainer.knowledge.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
+from lmexplainer.models.gat.batch import Collator, Example
+from lmexplainer.models.gat.graph_batch import GraphTables
+from lmexplainer.models.gat.network import Network
+from lmexplainer.models.gat.text_batch import Tokens
 from lmexplainer.pretrained import load_transformer
 from lmexplainer.registry import BASELINES
 from lmexplainer.training.trainer import Trainer, accuracy

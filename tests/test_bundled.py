@@ -13,8 +13,8 @@ from lmexplainer import bundled
 from lmexplainer.bundled import BUNDLED
 from lmexplainer.config import ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.report.published import bundled_run
 from lmexplainer.training.record import METHOD_VERSION, WEIGHTS, Run
+from reproduction.published import bundled_run
 
 
 @pytest.fixture

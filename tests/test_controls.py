@@ -6,10 +6,10 @@ import pytest
 
 import lmexplainer as lx
 from lmexplainer.config import ROBERTA_BASE, ROBERTA_LARGE
-from lmexplainer.report import controls
-from lmexplainer.report.paper_style import captioned_table
-from lmexplainer.report.reproduction import notebook_steps, plan, table_configs, tables_to_train
 from lmexplainer.training.record import Run
+from reproduction import controls
+from reproduction.paper_style import captioned_table
+from reproduction.reproduction import notebook_steps, plan, table_configs, tables_to_train
 
 from .test_report import as_benchmark
 

@@ -7,8 +7,8 @@ import pytest
 
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.data.downloads import Download
-from lmexplainer.data.ecqa import HumanExplanation, load_ecqa, read_ecqa
-from lmexplainer.report.cases import PAPER_CASES
+from reproduction.cases import PAPER_CASES
+from reproduction.ecqa import HumanExplanation, load_ecqa, read_ecqa
 
 BODY = b"some questions\n" * 1000
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from lmexplainer.report.claims import paired_difference
-from lmexplainer.report.published import RESULTS, published_controls, runs_in
-from lmexplainer.report.tables import SPLITS, accuracy_interval, accuracy_text, reported, row_key, seed_groups
+from reproduction.claims import paired_difference
+from reproduction.published import RESULTS, published_controls, runs_in
+from reproduction.tables import SPLITS, accuracy_interval, accuracy_text, reported, row_key, seed_groups
 
 ROOT = Path(__file__).parents[1]
 README, RESULTS_PAGE = ((ROOT / name).read_text("utf-8") for name in ("README.md", "docs/results.md"))

@@ -12,10 +12,10 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 import lmexplainer as lx
 from lmexplainer import pretrained
 from lmexplainer.config import MINILM
-from lmexplainer.inputs import InputBuilder
 from lmexplainer.knowledge.retrieval import Retriever
-from lmexplainer.model.encoder import TextEncoder
-from lmexplainer.model.text_batch import TextFormat
+from lmexplainer.models.gat.encoder import TextEncoder
+from lmexplainer.models.gat.inputs import InputBuilder
+from lmexplainer.models.gat.text_batch import TextFormat
 
 from .test_network import KINDS, QUESTIONS
 

@@ -13,7 +13,7 @@ from lmexplainer.explain.findings import Fact, ReasonElement
 from lmexplainer.knowledge.grounding import ground, ground_choice
 from lmexplainer.narrate.phrases import path_arrows
 from lmexplainer.narrate.template import narrate
-from lmexplainer.report.cases import PAPER_CASES
+from reproduction.cases import PAPER_CASES
 
 TABLE_3 = PAPER_CASES["table-3"].question
 ASKED = (TABLE_3.text, TABLE_3.choices)

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 import lmexplainer as lx
-from lmexplainer.inputs import InputBuilder
 from lmexplainer.mixture import Mixture, thinned
-from lmexplainer.report.tables import row_key
-from lmexplainer.training.reading_questions import KINDS, PHRASINGS, reading_questions, with_lone_facts
+from lmexplainer.models.gat.inputs import InputBuilder
+from reproduction.reading_questions import KINDS, PHRASINGS, reading_questions, with_lone_facts
+from reproduction.tables import row_key
 
 SPLITS = ("train", "dev", "test")
 

@@ -10,8 +10,8 @@ import lmexplainer as lx
 from lmexplainer.explain.concepts import ChoiceEvidence, measure
 from lmexplainer.explain.facts import FactEvidence
 from lmexplainer.explain.scorer import Scorer
-from lmexplainer.report.fact_checks import fact_checks
-from lmexplainer.report.steps import draw_element_graph, draw_grounding
+from reproduction.fact_checks import fact_checks
+from reproduction.steps import draw_element_graph, draw_grounding
 
 from .test_explanations import ASKED, TABLE_3, log_odds
 

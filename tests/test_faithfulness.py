@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from lmexplainer import Explainer
-from lmexplainer.data.ecqa import HumanExplanation
 from lmexplainer.knowledge.words import content_words
-from lmexplainer.report import faithfulness
-from lmexplainer.report.planted import planted_task
+from reproduction import faithfulness
+from reproduction.ecqa import HumanExplanation
+from reproduction.planted import planted_task
 
 
 def value(rows, check, variant, concepts=None):

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from lmexplainer import Config
-from lmexplainer.element_graph import ANSWER, CONTEXT, OTHER, QUESTION, ElementGraph
-from lmexplainer.model.gat import GAT
-from lmexplainer.model.gat_literal import literal_gat
-from lmexplainer.model.graph_batch import GraphTables, collate_graphs, num_edge_types
-from lmexplainer.model.graph_reader import GraphReader
+from lmexplainer.knowledge.element_graph import ANSWER, CONTEXT, OTHER, QUESTION, ElementGraph
+from lmexplainer.models.gat.gat_literal import literal_gat
+from lmexplainer.models.gat.graph_batch import GraphTables, collate_graphs, num_edge_types
+from lmexplainer.models.gat.graph_reader import GraphReader
+from lmexplainer.models.gat.layer import GAT
 
 CONFIG = Config(gat_dim=24, gat_layers=3, gat_heads=2)
 RELATIONS = 3

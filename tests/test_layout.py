@@ -39,7 +39,7 @@ def test_the_package_has_no_import_cycle_and_keeps_its_order():
     graph = imports()
     graphlib.TopologicalSorter(graph).prepare()
     place = {module: ORDER.index(module.split(".")[1]) for module in graph}
-    assert "lmexplainer.config" in graph["lmexplainer.pipeline"]
+    assert "lmexplainer.config" in graph["lmexplainer.training.pipeline"]
     assert [(a, b) for a in graph for b in graph[a] if place[b] > place[a]] == []
 
 
@@ -55,7 +55,7 @@ def test_an_installed_package_has_every_module_and_finds_the_published_records(t
     shipped = [*(ROOT / "lmexplainer").rglob("*.py"), *(ROOT / "lmexplainer").rglob("*.jsonl")]
     assert [path for path in shipped if not (site / path.relative_to(ROOT)).exists()] == []
 
-    code = "from lmexplainer.report.published import RESULTS; print(RESULTS)"
+    code = "from reproduction.published import RESULTS; print(RESULTS)"
     environment = os.environ | {"PYTHONPATH": str(site)}
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
     results = Path(printed.strip())

@@ -14,8 +14,8 @@ from lmexplainer import inputs, storage
 from lmexplainer.config import ADDED_SETTINGS, MINILM
 from lmexplainer.pretrained import latest_revision
 from lmexplainer.registry import MODELS
-from lmexplainer.report.baselines import baseline_table
 from lmexplainer.training.record import Run
+from reproduction.baselines import baseline_table
 
 FIRST_RECORD = next(Path(__file__).parent.glob("released/fdc671c/runs/*/run.json"))
 

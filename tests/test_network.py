@@ -6,8 +6,8 @@ import torch
 from transformers import AutoConfig, AutoModel
 
 from lmexplainer import Config, Question
-from lmexplainer.model.encoder import TextEncoder
-from lmexplainer.model.text_batch import TextFormat, Tokens, collate_text
+from lmexplainer.models.gat.encoder import TextEncoder
+from lmexplainer.models.gat.text_batch import TextFormat, Tokens, collate_text
 from lmexplainer.pretrained import load_tokenizer, load_transformer
 from lmexplainer.training.optimizer import Optimizer
 

@@ -12,10 +12,10 @@ from nbclient import NotebookClient
 import lmexplainer as lx
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.knowledge import sources
-from lmexplainer.pipeline import load_splits
-from lmexplainer.report.answers import write_answers
-from lmexplainer.report.own_data import locate
-from lmexplainer.report.published import publish
+from lmexplainer.training.pipeline import load_splits
+from reproduction.answers import write_answers
+from reproduction.own_data import locate
+from reproduction.published import publish
 
 
 def save(questions, path):

@@ -16,7 +16,7 @@ from openpyxl.styles import Font
 from lmexplainer import Question, read_questions
 from lmexplainer.data import files, reader
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.data.delimited import inert
+from lmexplainer.storage import inert
 
 from .test_reader import save_table
 

@@ -15,15 +15,15 @@ from lmexplainer import Explanation, KnowledgeGraph
 from lmexplainer.config import ROBERTA_BASE, ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.registry import BASELINES
-from lmexplainer.report.baselines import baseline_table
-from lmexplainer.report.claims import claims_table
-from lmexplainer.report.export import write_tables
-from lmexplainer.report.paper_style import Unwrapped
-from lmexplainer.report.published import RESULTS, publish, published_controls, runs_in
-from lmexplainer.report.reproduction import beside_published, plan, reproduce
-from lmexplainer.report.tables import paper_table, reported, row_key
 from lmexplainer.training.record import Run
 from lmexplainer.training.trainer import Trainer
+from reproduction.baselines import baseline_table
+from reproduction.claims import claims_table
+from reproduction.export import write_tables
+from reproduction.paper_style import Unwrapped
+from reproduction.published import RESULTS, publish, published_controls, runs_in
+from reproduction.reproduction import beside_published, plan, reproduce
+from reproduction.tables import paper_table, reported, row_key
 
 ROOT = Path(__file__).parents[1]
 

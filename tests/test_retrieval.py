@@ -7,13 +7,13 @@ import pytest
 
 from benchmarks.retrieval import as_networkx, our_retrieval, plain_retrieval
 from lmexplainer import Config, read_questions
-from lmexplainer.element_graph import ANSWER, OTHER, QUESTION
 from lmexplainer.explain.paths import PathFinder
-from lmexplainer.inputs import InputBuilder
+from lmexplainer.knowledge.element_graph import ANSWER, OTHER, QUESTION
 from lmexplainer.knowledge.grounding import ground, ground_choice
 from lmexplainer.knowledge.pruning import prune
 from lmexplainer.knowledge.retrieval import Retriever
 from lmexplainer.knowledge.search import PathSearch
+from lmexplainer.models.gat.inputs import InputBuilder
 
 NAMES = [
     *("Vitamin B12", "Sjögren's syndrome", "COVID-19", "Москва", "糖尿病", "मधुमेह", "C++", "C", "WHO"),

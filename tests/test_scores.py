@@ -9,8 +9,8 @@ import pytest
 import lmexplainer as lx
 from lmexplainer.explain.scorer import Scorer
 from lmexplainer.intervals import paired_gain
-from lmexplainer.report.stand_in import train_stand_in
 from lmexplainer.scores import score
+from reproduction.stand_in import train_stand_in
 
 
 def scores_of(with_graph, without_graph=None):

@@ -7,9 +7,9 @@ import pytest
 from safetensors.torch import load_file
 
 import lmexplainer as lx
-from lmexplainer.report.stand_in import write_questions
-from lmexplainer.report.tables import row_key, setting_parts, title_of
 from lmexplainer.training.record import PREDICTIONS, RECORD, WEIGHTS
+from reproduction.stand_in import write_questions
+from reproduction.tables import row_key, setting_parts, title_of
 
 STANDING_STILL = {"encoder_lr": 0, "graph_lr": 0}
 
@@ -83,7 +83,7 @@ def test_other_weights_under_the_same_name_make_another_run(train, earlier, tmp_
 
 
 def test_bundled_names_the_shipped_model(train, earlier, monkeypatch):
-    monkeypatch.setattr("lmexplainer.start.BUNDLED", earlier.path)
+    monkeypatch.setattr("lmexplainer.training.start.BUNDLED", earlier.path)
     run = train(start_from="bundled", **STANDING_STILL)
     assert probabilities(run) == pytest.approx(probabilities(earlier), abs=1e-5)
 

@@ -17,12 +17,12 @@ from safetensors.torch import load_file
 
 import lmexplainer as lx
 from benchmarks import gpu
-from lmexplainer.inputs import InputBuilder
-from lmexplainer.pipeline import _warn_at_chance
-from lmexplainer.training import hardware
+from lmexplainer import hardware
+from lmexplainer.hardware import Hardware
+from lmexplainer.models.gat.inputs import InputBuilder
 from lmexplainer.training.batching import epoch_plan
-from lmexplainer.training.hardware import Hardware
 from lmexplainer.training.optimizer import group_of
+from lmexplainer.training.pipeline import _warn_at_chance
 from lmexplainer.training.trainer import Trainer
 
 pytestmark = pytest.mark.filterwarnings("ignore:This run ended at chance")

@@ -8,7 +8,7 @@ from huggingface_hub import try_to_load_from_cache
 
 from ..config import MINILM, ROBERTA_LARGE
 from ..data.downloads import CONCEPTNET
-from ..inputs import latest_revisions
+from ..models.gat.inputs import latest_revisions
 from ..training import record
 from ..training.checkpoint import copy_with_encoder_in_bf16
 

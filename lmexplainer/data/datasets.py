@@ -10,8 +10,8 @@ from zipfile import ZipFile
 from ..storage import digest
 from . import downloads
 from .columns import Columns
+from .question_files import parse_questions, read_questions
 from .questions import Question
-from .reader import parse_questions, read_questions
 from .records import json_rows
 
 SAMPLE_DIR = Path(__file__).parent / "sample"

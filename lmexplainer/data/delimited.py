@@ -74,9 +74,3 @@ def plain_text(text: str) -> str:
 
 def _plain_newlines(text: str) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
-
-
-def inert(cell: str) -> str:
-    """Text that stays one cell of a CSV file, and that a spreadsheet does not run as a formula."""
-    cell = _plain_newlines(cell)  # writers may leave a lone "\r" unquoted, and readers end the row there
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

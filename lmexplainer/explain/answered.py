@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from torch import Tensor
 
-from ..element_graph import ANSWER, ElementGraph
-from ..model.batch import Example
+from ..knowledge.element_graph import ANSWER, ElementGraph
+from ..models.gat.batch import Example
 from ..training.batching import chunks
 from .edits import Edit
 from .scorer import QUESTIONS_PER_BATCH, Scorer

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 
 from ..data.questions import Question
-from ..inputs import InputBuilder
 from ..knowledge.graph import KnowledgeGraph
 from ..knowledge.words import LEMMATISER
-from ..model.batch import Example
+from ..models.gat.batch import Example
+from ..models.gat.inputs import InputBuilder
 from ..storage import progress
 from ..training import record
 from ..training.batching import by_length, chunks

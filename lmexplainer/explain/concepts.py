@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..element_graph import QUESTION
+from ..knowledge.element_graph import QUESTION
 from ..knowledge.graph import KnowledgeGraph
 from ..knowledge.words import base_words
 from .answered import AnsweredQuestion, log_odds

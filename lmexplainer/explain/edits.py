@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
-from ..element_graph import ElementGraph
+from ..knowledge.element_graph import ElementGraph
 
 Edit = Callable[[Sequence[ElementGraph]], Sequence[ElementGraph]]  # a graph for each choice, before and after
 

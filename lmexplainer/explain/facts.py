@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import softmax
 
-from ..element_graph import ANSWER, QUESTION, ElementGraph
+from ..knowledge.element_graph import ANSWER, QUESTION, ElementGraph
 from ..knowledge.graph import KnowledgeGraph, Triple
 from ..knowledge.naming import fact_key
 from .answered import AnsweredQuestion, log_odds

@@ -6,7 +6,7 @@ from dataclasses import replace
 from scipy.special import softmax
 
 from ..data.questions import Question
-from ..element_graph import ElementGraph
+from ..knowledge.element_graph import ElementGraph
 from ..knowledge.graph import KnowledgeGraph, Triple
 from ..knowledge.naming import fact_key, require_concepts, require_triples
 from .answered import AnsweredQuestion

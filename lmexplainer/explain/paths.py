@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..element_graph import ANSWER, QUESTION, ElementGraph
+from ..knowledge.element_graph import ANSWER, QUESTION, ElementGraph
 from ..knowledge.graph import KnowledgeGraph, Triple
 
 Route = tuple[int, ...]  # indices of nodes, from a question concept to an answer concept

@@ -6,12 +6,12 @@ from contextlib import ExitStack
 import torch
 from torch import Tensor, nn
 
-from ..element_graph import ElementGraph
-from ..model.batch import Collator
-from ..model.graph_batch import GraphBatch, collate_graphs
-from ..model.network import Network, Scores
-from ..model.text_batch import TextBatch, Tokens, collate_text
-from ..training.hardware import Hardware
+from ..hardware import Hardware
+from ..knowledge.element_graph import ElementGraph
+from ..models.gat.batch import Collator
+from ..models.gat.graph_batch import GraphBatch, collate_graphs
+from ..models.gat.network import Network, Output
+from ..models.gat.text_batch import TextBatch, Tokens, collate_text
 
 QUESTIONS_PER_BATCH = 16
 
@@ -32,11 +32,11 @@ class Scorer:
         return self.network.encoder(self.text_batch(questions))
 
     @torch.no_grad()
-    def score(self, text: Tensor, graphs: Sequence[ElementGraph]) -> Scores:
+    def score(self, text: Tensor, graphs: Sequence[ElementGraph]) -> Output:
         return self.network.score(text, self.graph_batch(graphs))
 
     @torch.no_grad()
-    def read(self, questions: Sequence[Tokens], graphs: Sequence[ElementGraph]) -> Scores:
+    def read(self, questions: Sequence[Tokens], graphs: Sequence[ElementGraph]) -> Output:
         """Both halves, with a graph for every choice of every question."""
         return self.network.read(self.text_batch(questions), self.graph_batch(graphs))
 

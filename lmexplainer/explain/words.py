@@ -7,7 +7,7 @@ import regex
 
 from ..data.questions import Question
 from ..knowledge.words import STOP_WORDS
-from ..model.text_batch import TextFormat
+from ..models.gat.text_batch import TextFormat
 from .answered import AnsweredQuestion, log_odds
 from .edits import emptied
 from .findings import NIL_EFFECT, Margin

@@ -10,8 +10,8 @@ import torch
 from torch.nn.functional import normalize
 
 from ..config import Config
-from ..element_graph import ANSWER, OTHER, QUESTION, ElementGraph, load_graphs, save_graphs
 from ..storage import cached_stage, digest, progress, reading_cache
+from .element_graph import ANSWER, OTHER, QUESTION, ElementGraph, load_graphs, save_graphs
 from .encodings import BorrowedVectors, ConceptVectors, SentenceEncoder
 from .graph import KnowledgeGraph
 from .grounding import ground, ground_choice

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from ..model.batch import Batch, Collator, Example
+from ..models.gat.batch import Batch, Collator, Example
 
 _BATCHES_PER_BUCKET = 50
 _Item = TypeVar("_Item")

@@ -9,7 +9,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
-from ..model.network import Network
+from ..models.gat.network import Network
 from ..storage import replacing
 from .optimizer import Optimizer, group_of
 

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ..config import Config
-from ..model.network import Network
+from ..models.gat.network import Network
 
 _WARM_UP = 0.06  # share of all steps
 

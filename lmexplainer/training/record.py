@@ -14,10 +14,9 @@ import numpy as np
 
 from .. import __version__
 from ..config import Config
-from ..data.delimited import inert
 from ..data.questions import Question
 from ..registry import MODELS
-from ..storage import replacing
+from ..storage import inert, replacing
 
 FORMAT_VERSION = 1
 # Raised only for a change that no setting can express. It is part of every run's name.

@@ -13,12 +13,12 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from ..config import Config
-from ..model.batch import Batch, Collator, Example
-from ..model.network import Network
+from ..hardware import Hardware, launched_processes
+from ..models.gat.batch import Batch, Collator, Example
+from ..models.gat.network import Network
 from ..storage import progress as progress_bar
 from . import checkpoint
 from .batching import by_length, chunks, epoch_plan, load_steps
-from .hardware import Hardware, launched_processes
 from .optimizer import Optimizer, rate_factor
 
 _MAX_GRADIENT_NORM = 1.0

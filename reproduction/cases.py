@@ -1,0 +1,200 @@
+"""The four questions that the paper explains: our results for them, and Tables 3 and 7 and section A.3."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lmexplainer.data.questions import Question
+from lmexplainer.explainer import Explainer
+from lmexplainer.narrate.chat import ChatNarrator, NarrationError
+from lmexplainer.narrate.display import escape, html_block, sentences, table
+from lmexplainer.narrate.explanation import Explanation
+from lmexplainer.narrate.phrases import path_arrows
+from lmexplainer.storage import output_file
+from lmexplainer.training.record import CASES, EXPLANATIONS
+
+from .ecqa import HumanExplanation
+
+FORMAT_VERSION = 1
+_PROMPT_TITLES = {"paper": "with the paper's prompts", "facts": "given the measured facts"}
+
+
+class PaperCase(NamedTuple):
+    question: Question  # as the paper prints it, with its id in CommonsenseQA (Talmor et al. 2019)
+    split: str
+    reported_elements: list[str]
+
+
+def _case(id: str, text: str, choices: str, answer: int, split: str, elements: str) -> PaperCase:
+    return PaperCase(Question(id, text, choices.split("|"), answer), split, elements.split("|"))
+
+
+PAPER_CASES = {
+    "table-3": _case(
+        "70701f5d1d62e58d5c74e2e303bb4065",
+        "What is someone doing if he or she is sitting quietly and his or her eyes are moving?",
+        "reading|meditate|fall asleep|bunk|think",
+        0,
+        "IHdev",
+        "quiet chattering mind|not making sound|mind focuses|glasses for people with poor eyesight|war",
+    ),
+    "example-a": _case(
+        "cb2161981d85b88f0461c357dd0d223b",
+        "Where could there by tens of thousands of people playing baseball?",
+        "america|canada|pitcher's mitt|park|sporting goods store",
+        0,
+        "IHtrain",
+        "bronx new york|amharic|baseball game|pitcher's mitt|thousand and one",
+    ),
+    "example-b": _case(
+        "bbd6f2de6537d91ee3a2553c128d6bee",
+        "What would you see if there were different types of flowers near you?",
+        "many colors|smell good|cover fields|smell bad|continue to grow",
+        0,
+        "IHtrain",
+        "plant themselves|flower arrangement|pair of shoes|"
+        "female reproductive part of flower|wisconsin product",
+    ),
+    "example-c": _case(
+        "806705ca6cf2ea5501fc2d9df6ba49de",
+        "Why does someone engage in chatting with friends when they want to workout?",
+        "fun|agreement|cell phone|answers|inspiration",
+        4,
+        "IHtrain",
+        "assemble cleaning materials|gain|feeling of comfort|chatoyance|walking",
+    ),
+}
+
+
+class CaseResult(NamedTuple):
+    question: Question
+    explanation: Explanation
+    attended: list[str]  # the reason-elements by attention
+    paths: list[str]  # the ranked paths, written with arrows
+    chat: dict[str, dict[str, Any]]  # for each kind of prompts, a result of `chat_texts`
+
+
+def explain_case(
+    explainer: Explainer, question: Question, narrators: Sequence[ChatNarrator] = ()
+) -> CaseResult:
+    asked = question.text, question.choices
+    e, by_attention = explainer.explain(*asked), explainer.explain(*asked, ranking="attention")
+    return CaseResult(
+        question,
+        e,
+        attended=[element.concept for element in by_attention.reason_elements],
+        paths=[path_arrows(*path) for path in explainer.ranked_paths(*asked, e.answer)],
+        chat={narrator.prompts: chat_texts(narrator, by_attention) for narrator in narrators},
+    )
+
+
+def chat_texts(narrator: ChatNarrator, e: Explanation) -> dict[str, Any]:
+    """What a chat model wrote, and how it was flagged. A text that it did not finish is None."""
+    try:
+        told, failures = narrator(e), []
+    except NarrationError as error:
+        told, failures = error.explanation or e, [str(error).partition(" The evidence and")[0]]
+    has_why = told.narration.narrator != "template"
+    return {
+        "narrator": narrator.model,
+        "why": told.why if has_why else None,
+        "why_not": None if failures else told.why_not,
+        "flags": told.narration.flags if has_why else [],
+        "failures": failures,
+    }
+
+
+def save_cases(results: Mapping[str, CaseResult], run: Path) -> None:
+    cases = {}
+    for name, result in results.items():
+        result.explanation.save(run / EXPLANATIONS / f"{name}.json")
+        cases[name] = {"attended": result.attended, "paths": result.paths, "chat": result.chat}
+    contents = json.dumps({"format_version": FORMAT_VERSION, "cases": cases}, indent=1, ensure_ascii=False)
+    with output_file(run / CASES) as partial:
+        partial.write_text(contents + "\n", "utf-8")
+
+
+def load_cases(run: Path) -> dict[str, CaseResult]:
+    cases = json.loads((run / CASES).read_bytes())["cases"]
+    return {
+        name: CaseResult(
+            PAPER_CASES[name].question, Explanation.load(run / EXPLANATIONS / f"{name}.json"), **rest
+        )
+        for name, rest in cases.items()
+    }
+
+
+def explanations_table(caption: str, results: Sequence[CaseResult]) -> str:
+    """Table 3 or section A.3, as HTML: the paper's kind of explanation, and then ours."""
+    rows = []
+    for result in results:
+        rows += _question_rows(result)
+        for case in PAPER_CASES.values():
+            if case.question.id == result.question.id:
+                rows.append(
+                    ["Reason-elements that the paper reports", escape(", ".join(case.reported_elements))]
+                )
+        rows.append(
+            ["Reason-elements by our model's attention", escape(", ".join(result.attended)) or "none"]
+        )
+        rows += _chat_rows(result, "paper")
+        rows.append(["Why and why not, from the measured facts", sentences(result.explanation)])
+        rows += _chat_rows(result, "facts")
+    return _captioned(caption, rows)
+
+
+def alternatives_table(
+    caption: str, results: Sequence[CaseResult], ecqa: Mapping[str, HumanExplanation] | None
+) -> str:
+    """Table 7, as HTML. `ecqa` is None where ECQA was not loaded."""
+    rows = []
+    for result in results:
+        rows += _question_rows(result)
+        rows.append(["Ranked paths", _lines(result.paths or ["The graph has no path to this choice."])])
+        rows.append(["ECQA (human-written)", _lines(_human_lines(result.question, ecqa))])
+        rows.append(["Ours, from the measured facts", sentences(result.explanation)])
+    return _captioned(caption, rows)
+
+
+def _question_rows(result: CaseResult) -> list[list[str]]:
+    question, e = result.question, result.explanation
+    answer = escape(e.choices[e.answer])
+    if question.answer is not None:
+        right = escape(question.choices[question.answer])
+        answer += (
+            " ✓ right" if e.answer == question.answer else f" <b>✗ wrong</b>: the right answer is {right}"
+        )
+    return [
+        ["<b>Question</b>", f"<b>{escape(question.text)}</b><br>{escape(' · '.join(question.choices))}"],
+        ["Our model's answer", answer],
+    ]
+
+
+def _chat_rows(result: CaseResult, prompts: str) -> list[list[str]]:
+    if not (told := result.chat.get(prompts)):
+        return []
+    parts = [
+        f"<b>{title}.</b> {_lines([line for line in told[key].splitlines() if line.strip()])}"
+        for title, key in (("Why", "why"), ("Why not", "why_not"))
+        if told[key]
+    ]
+    parts += [f"<b>Flagged:</b> {escape(flag)}" for flag in told["flags"] + told["failures"]]
+    return [[escape(f"{Path(told['narrator']).name}, {_PROMPT_TITLES[prompts]}"), "<br>".join(parts)]]
+
+
+def _human_lines(question: Question, ecqa: Mapping[str, HumanExplanation] | None) -> list[str]:
+    if ecqa is None:
+        return ["Shown when this notebook runs on CommonsenseQA, which downloads ECQA."]
+    if question.id not in ecqa:
+        return ["The ECQA file has no row for this question."]
+    positives, negatives, explanation = ecqa[question.id]
+    return [*(f"For: {line}" for line in positives), *(f"Against: {line}" for line in negatives), explanation]
+
+
+def _lines(lines: Sequence[str]) -> str:
+    return "<br>".join(map(escape, lines))
+
+
+def _captioned(caption: str, rows: list[list[str]]) -> str:
+    return html_block(f"<p><i>{escape(caption)}</i></p>{table([], rows)}")

@@ -1,0 +1,144 @@
+"""Tables of accuracy, computed from run records alone. The paper's figures are always headed "reported"."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lmexplainer.config import Config
+from lmexplainer.intervals import wilson
+from lmexplainer.registry import BASELINES, MODELS
+from lmexplainer.training.record import METHOD_VERSION, Run
+
+NOT_RUN = "not run"
+SPLITS = ("dev", "test")
+RowKey = tuple[str, str, str]  # dataset, model, and the encoder's name without its publisher
+
+
+def reported() -> pd.DataFrame:
+    """Tables 1, 2 and 4 to 6 as the paper gives them, in percent."""
+    return pd.read_csv(Path(__file__).with_name("reported.csv"))
+
+
+def paper_table(number: int, runs: Sequence[Run]) -> pd.DataFrame:
+    """One of the paper's tables, with those of `runs` that have a row's dataset, model and encoder."""
+    everything = reported()
+    if number not in set(everything["table"]):
+        raise ValueError(f"Table {number} is not one of accuracies. Choose from 1, 2, 4, 5 and 6.")
+    names, rows = [], []
+    for row in everything[everything["table"] == number].itertuples():
+        for seeds in seed_groups(runs, (row.dataset, row.model, row.encoder)) or [[]]:
+            names.append(row.row)
+            rows.append(
+                {
+                    **{f"reported {split}": f"{getattr(row, split):.2f}" for split in SPLITS},
+                    **{f"our {split}": accuracy_text(seeds, split) for split in SPLITS},
+                    "seeds": ", ".join(str(run.config.seed) for run in seeds),
+                    "our setting": _setting(seeds[0]) if seeds else "",
+                }
+            )
+    return pd.DataFrame(rows, index=names).rename_axis(columns=f"Table {number}")
+
+
+def run_table(runs: Sequence[Run]) -> pd.DataFrame:
+    """A row for each run."""
+    rows = [
+        {
+            **dict(zip(("dataset", "model", "encoder"), row_key(run.config), strict=True)),
+            "seed": run.config.seed,
+            **{split: accuracy_text([run], split) for split in SPLITS},
+            "setting": _setting(run),
+        }
+        for run in runs
+    ]
+    return pd.DataFrame(rows)
+
+
+def study_table(study: pd.DataFrame, *checks: str, percent: bool = False) -> pd.DataFrame:
+    """A faithfulness study: a row for each variant, a column for each check and number of concepts."""
+    form = "{:.1%} ({:.1%} to {:.1%})" if percent else "{:.2f} ({:.2f} to {:.2f})"
+    columns: dict[str, dict[str, str]] = {}
+    for row in (row for check in checks for row in study[study["check"] == check].itertuples()):
+        title = row.check if pd.isna(row.concepts) else f"{row.check}, top {row.concepts:.0f}"
+        column = columns.setdefault(f"{title} (n = {row.questions})", {})
+        column[row.variant] = form.format(row.value, row.low, row.high)
+    return pd.DataFrame(columns).fillna("")
+
+
+def row_key(config: Config) -> RowKey:
+    """A model with more training than the paper's has its own name, so that it never fills a paper's row."""
+    extras = {" + mixture": config.has_mixture, " + earlier training": config.start_from}
+    marks = [mark for mark, is_on in extras.items() if is_on and config.model != "fact_reader"]
+    return config.dataset, config.model + "".join(marks), Path(config.encoder).name
+
+
+def title_of(model: str) -> str:
+    """The name in tables of the model of a `row_key`."""
+    name = model.partition(" + ")[0]
+    return (MODELS[name].title if name in MODELS else name) + model.removeprefix(name)
+
+
+def seed_groups(runs: Sequence[Run], key: RowKey) -> list[list[Run]]:
+    """The runs of one row, grouped by setting. Only seeds are ever averaged."""
+    groups = defaultdict(list)
+    for run in sorted(runs, key=lambda run: run.config.seed):
+        if row_key(run.config) == key:
+            graph = run.record["graph"] and run.record["graph"]["hash"]
+            groups[repr([run.identity() | {"seed": None}, graph, run.record["questions"]])].append(run)
+    return list(groups.values())
+
+
+def share_right(seeds: Sequence[Run], split: str) -> np.ndarray:
+    """For each question, the share of the seeds that answered it rightly."""
+    return np.mean([[mark == "1" for mark in run.record["right"][split]] for run in seeds], axis=0)
+
+
+def accuracy_interval(seeds: Sequence[Run], split: str) -> tuple[float, float, float]:
+    """The mean accuracy and its 95% (Wilson) interval for the sampling of questions, in percent."""
+    right = share_right(seeds, split)
+    low, high = wilson(round(right.sum()), len(right))
+    return 100 * right.mean(), 100 * low, 100 * high
+
+
+def accuracy_text(seeds: Sequence[Run], split: str) -> str:
+    return "{:.2f} ({:.1f} to {:.1f})".format(*accuracy_interval(seeds, split)) if seeds else NOT_RUN
+
+
+def _setting(run: Run) -> str:
+    return ", ".join(setting_parts(run))
+
+
+def setting_parts(run: Run) -> list[str]:
+    """All that sets a run apart from the paper's setting, or from another row."""
+    config, graph = run.config, run.record["graph"]
+    epochs = "1 epoch" if config.epochs == 1 else f"{config.epochs} epochs"
+    parts = [f"{config.profile} profile", epochs, config.encoding.replace("_", " ")]
+    parts += ["reimplementation"] if config.model in BASELINES else []
+    parts += ["LoRA"] if config.lora_rank else []
+    parts += ["answer cue"] if config.answer_cue else []
+    if graph:
+        parts.append(f"{graph['name']} ({graph['edges']:,} triples)")
+        parts += ["extra graph loss"] if config.graph_loss else []
+        parts += ["extra text loss"] if config.text_loss else []
+        parts += [] if config.text_in_graph or config.model == "greaselm" else ["no text vector in the graph"]
+        parts += ["no edge counts"] if config.model == "lmexplainer" and not config.edge_counts else []
+        parts += [] if config.hops == 3 else [f"hops={config.hops}"]
+        parts += ["short paths first"] if config.short_paths_first else []
+        parts += [f"{config.reading_questions:,} generated questions"] if config.reading_questions else []
+        parts += ["lone facts"] if config.lone_fact_share else []
+        parts += ["thinned graphs"] if config.thinned_share else []
+    parts += [f"also trained on {name}" for name in config.extra_datasets]
+    parts += [f"started from {config.start_from}"] if config.start_from else []
+    parts += [f"{config.start_share:.0%} of that start blended in"] if config.start_share else []
+    parts += [f"{name}={value}" for name, value in run.unknown_settings.items()]
+    if (method := run.record["method_version"]) != METHOD_VERSION:
+        parts.append(f"method version {method}")
+    return parts
+
+
+def can_be_paired(one: Run, other: Run) -> bool:
+    """Whether a difference between two runs means anything: one method, and the same numbers of questions."""
+    facts = [(r.record["method_version"], r.unknown_settings, r.record["questions"]) for r in (one, other)]
+    return facts[0] == facts[1]
