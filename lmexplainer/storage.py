@@ -144,5 +144,6 @@ def reading_cache(folder: Path) -> Iterator[None]:
 
 def inert(cell: str) -> str:
     """Text that stays one cell of a CSV file, and that a spreadsheet does not run as a formula."""
-    cell = _plain_newlines(cell)  # writers may leave a lone "\r" unquoted, and readers end the row there
+    # Writers may leave a lone "\r" unquoted, and readers end the row there.
+    cell = cell.replace("\r\n", "\n").replace("\r", "\n")
     return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
