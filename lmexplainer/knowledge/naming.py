@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from .graph import KnowledgeGraph, Triple
-from .relations import GROUP_OF, SYMMETRIC, VERBS
+from .relations import SYMMETRIC, VERBS, canonical_relation, relation_key
 from .words import base_words, name_key
 
 _ARTICLES = ("a", "an", "the")
@@ -44,9 +44,11 @@ def relation_named(kg: KnowledgeGraph, name: str) -> str | None:
     """The graph's or ConceptNet's relation: "NotCapableOf", "not capable of" and "cannot" are the same."""
     if name in kg.relations:
         return name
-    spellings = {_letters(verb): relation for relation, verb in VERBS.items()}
-    spellings |= {_letters(relation): relation for relation in (*GROUP_OF, *kg.relations)}
-    return spellings.get(_letters(name))
+    own = {relation_key(relation): relation for relation in kg.relations}
+    if relation_key(name) in own:
+        return own[relation_key(name)]
+    canonical = canonical_relation(name)
+    return canonical if canonical in VERBS else None
 
 
 def require_concepts(kg: KnowledgeGraph, name: str) -> list[int]:
@@ -111,7 +113,3 @@ def _near_triples(kg: KnowledgeGraph, triple: Triple) -> list[Triple]:
 
 def _without_article(words: list[str]) -> list[str]:
     return words[1:] if len(words) > 1 and words[0].casefold() in _ARTICLES else words
-
-
-def _letters(text: str) -> str:
-    return name_key(text).replace(" ", "")

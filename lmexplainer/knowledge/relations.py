@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from .words import name_key
+
 # The customary 17 groups of ConceptNet's relations. A star flips head and tail.
 _GROUPS = {
     "RelatedTo": "SimilarTo Synonym",
@@ -66,6 +68,23 @@ VERBS = {
     "Synonym": "means the same as",
     "UsedFor": "is used for",
 }
+
+
+def relation_key(name: str) -> str:
+    """What all spellings of a relation share: "/r/IsA", "is_a" and "Is a" give "isa"."""
+    name = name.strip().casefold().removeprefix("/r/").replace("’", "'")
+    name = name.replace("can't", "cannot").replace("n't", " not")
+    return name_key(name).replace(" ", "")
+
+
+_RELATION_OF_KEY = {
+    relation_key(spelling): relation for relation, verb in VERBS.items() for spelling in (relation, verb)
+}
+
+
+def canonical_relation(name: str) -> str:
+    """ConceptNet's name for a relation: "can't" is "NotCapableOf". An unknown one comes back unchanged."""
+    return _RELATION_OF_KEY.get(relation_key(name), name)
 
 
 def relation_vocabulary(relations: Sequence[str]) -> list[str]:

@@ -29,6 +29,11 @@ _MENDED_BASES = {
     **{"gree": "greed", "preferr": "prefer", "shelve": "shelf", "travell": "travel"},
 }
 _ING_NOUNS = ("building", "ceiling", "clothing", "evening", "morning", "pudding", "wedding")
+_REGULAR_PLURALS = (
+    (r"(\w+[^aeiou])ies", "y"),  # plonkies
+    (r"(\w+(?:ss|x|zz|ch|sh))es", ""),  # blixes
+    (r"(\w{2,}[^su])s", ""),  # zorbles, but not "floss" or "glorpus"
+)
 
 # Scripts written without spaces are cut into characters; a phrase of them then matches like any other.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
@@ -63,6 +68,17 @@ def lemma(word: str) -> str:
     elif regex.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]|.*(v|th)", verb):  # writing, serving, breathing
         verb += "e"
     return next((form for form in (verb, verb + "e") if simplemma.is_known(form, lang="en")), word)
+
+
+@lru_cache(maxsize=200_000)
+def stem(word: str) -> str:
+    """For matching: the lemma, or the singular of a made-up word's regular plural ("blixes" is "blix")."""
+    if lemma(word) != word or simplemma.is_known(word, lang="en"):
+        return lemma(word)
+    for plural, singular in _REGULAR_PLURALS:
+        if match := regex.fullmatch(plural, word):
+            return match[1] + singular
+    return word
 
 
 def base_words(text: str) -> list[str]:
