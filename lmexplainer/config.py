@@ -1,47 +1,29 @@
-"""Every setting of a run, and the three profiles. docs/configuration.md describes each setting."""
+"""Every setting of a run, and the three profiles."""
 
 import json
-import math
 import os
-from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from collections.abc import Collection, Mapping
+from dataclasses import field, fields
 from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
-from .registry import MODELS
+from pydantic import ConfigDict, ValidationError
+from pydantic.dataclasses import dataclass
 
-# A change to retrieval, the input format or the network is a new setting, and the old behaviour stays.
-# These are the settings added since the first release, each with the value that gives the old behaviour.
-# A record that lacks one takes this value, and at this value a setting is no part of a run's name.
-ADDED_SETTINGS: dict[str, Any] = {
-    "pair_encoding": False,
-    "edge_counts": True,
-    "short_paths_first": False,
-    "also_train_on": "",
-    "reading_questions": 0,
-    "lone_fact_share": 0.0,
-    "thinned_share": 0.0,
-    "start_from": "",
-    "start_share": 0.0,
-    "columns": "",
-    "answers": "",
-    "answers_file": "",
-    "kg_columns": "",
-    "file_encoding": "",
-    "outer_dropout": False,
-    "decay_biases": True,
-}
+from .migrations import ADDED_SETTINGS
+from .registry import MODELS, full_name
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 MINILM_DEEP = "sentence-transformers/all-MiniLM-L12-v2"
 ROBERTA_BASE = "FacebookAI/roberta-base"
 ROBERTA_LARGE = "FacebookAI/roberta-large"
+ENCODER_SETTINGS = ("encoder", "concept_encoder")
 BENCHMARKS = ("csqa", "obqa")
 _DATASETS = ("sample", *BENCHMARKS)
 # These do not change which run it is. Questions and graphs count by their contents, however they were read.
 _INCIDENTAL = (
     *("kg", "columns", "answers", "answers_file", "kg_columns", "file_encoding"),
-    *("micro_batch_size", "device", "precision", "checkpoint_seconds", "output_dir"),
+    *("micro_batch_size", "device", "precision", "checkpoint_seconds", "output_dir", "log_with"),
 )
 
 
@@ -53,100 +35,99 @@ class LoadedGraph(Protocol):
     hash: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class Config:
-    """One run. Start from `Config.from_profile`; the defaults here are the `cpu` profile."""
+def _setting(default: Any, description: str, **limits: Any) -> Any:
+    """A field of Config. Its limits are `choices`, or pydantic's `ge` and `le`. No number is negative."""
+    not_negative = {"ge": 0} if type(default) in (int, float) else {}
+    return field(default=default, metadata={"description": description} | not_negative | limits)
 
-    profile: str = "cpu"
-    dataset: str = "csqa"  # or the path of a file or folder of questions
-    kg: str | LoadedGraph = "conceptnet"
-    model: str = "lmexplainer"
-    seed: int = 0
+
+@dataclass(frozen=True, kw_only=True, config=ConfigDict(arbitrary_types_allowed=True, defer_build=True))
+class _Settings:
+    """The defaults are the `cpu` profile."""
+
+    profile: str = _setting("cpu", "demo (the sample), cpu (real data, no GPU) or paper (section 5.3)")
+    dataset: str = _setting("csqa", "sample, csqa, obqa, or the path of a file or folder of questions")
+    kg: str | LoadedGraph = _setting("conceptnet", "conceptnet, sample, or the path of a file of triples")
+    model: str = _setting("lmexplainer", "lmexplainer, lm_only (no graph), no_itp (no GAT), or a baseline")
+    seed: int = _setting(0, "seeds the initial weights, the order of the questions and dropout")
 
     # Element-graphs (section 4.1)
-    concept_encoder: str = MINILM
-    hops: int = 3
-    max_nodes: int = 64  # the context node included
-    short_paths_first: bool = False  # pruning keeps every two-hop path before any three-hop one
+    concept_encoder: str = _setting(MINILM, "the frozen sentence encoder of Eq. 2: a hub name or a folder")
+    hops: int = _setting(3, "the longest path from question to choice", ge=1, le=3)
+    max_nodes: int = _setting(64, "nodes of an element-graph, with its context node", ge=4, le=10_000)
+    short_paths_first: bool = _setting(False, "pruning keeps every two-hop path before any three-hop one")
 
     # Language model
-    encoder: str = ROBERTA_BASE
-    encoding: str = "one_pass"
-    open_mask: bool = True  # in one pass, question tokens also see the choices
-    answer_cue: str = ""  # text between the question and a choice; empty is the encoder's separator
-    pair_encoding: bool = False  # join the two as the tokenizer joins a pair, not by one separator
-    lora_rank: int = 0  # 0 tunes the weights themselves
-    tuned_layers: int = 0  # counted from the top; 0 tunes all
-    tune_embeddings: bool = False
-    encoder_dropout: bool = False
+    encoder: str = _setting(ROBERTA_BASE, "the language model: a hub name or a folder")
+    encoding: str = _setting("one_pass", "how the choices are read", choices=("one_pass", "per_choice"))
+    open_mask: bool = _setting(True, "in one pass, the question's tokens also see the choices")
+    answer_cue: str = _setting("", "text between the question and a choice, in place of the separator")
+    pair_encoding: bool = _setting(False, "join question and choice as the tokenizer joins a pair")
+    lora_rank: int = _setting(0, "the rank of LoRA; 0 tunes the weights themselves")
+    tuned_layers: int = _setting(0, "how many of the encoder's top layers are tuned; 0 is all")
+    tune_embeddings: bool = _setting(False, "also tune the encoder's embeddings")
+    encoder_dropout: bool = _setting(False, "use the encoder's own dropout")
 
     # Graph attention network (section 4.2)
-    gat_dim: int = 128
-    gat_layers: int = 3
-    gat_heads: int = 4
-    edge_counts: bool = True  # LMExplainer's nodes also start with counts of their edges
-    dropout: float = 0.0
-    outer_dropout: bool = False  # dropout also on the nodes' first states, and on the answer head's input
-    text_in_graph: bool = False  # the context node also starts from the language model's vector
-    graph_loss: float = 1.0  # weight of a second loss, on the graph's own prediction
-    text_loss: float = 0.0  # weight of a third, on the language model's own prediction
+    gat_dim: int = _setting(128, "the width of the GAT and of the answer head", ge=1)
+    gat_layers: int = _setting(3, "layers of the GAT", ge=1)
+    gat_heads: int = _setting(4, "attention heads in each layer of the GAT", ge=1)
+    edge_counts: bool = _setting(True, "LMExplainer's nodes also start with counts of their edges")
+    dropout: float = _setting(0.0, "dropout in each layer of the GAT and in the answer head", le=0.95)
+    outer_dropout: bool = _setting(False, "dropout also on the nodes' inputs and the answer head's input")
+    text_in_graph: bool = _setting(False, "the context node also starts from the language model's vector")
+    graph_loss: float = _setting(1.0, "the weight of a second loss, on the graph's own prediction")
+    text_loss: float = _setting(0.0, "the weight of a third loss, on the language model's own prediction")
 
     # Training (section 5.3)
-    epochs: int = 2
-    patience: int = 0  # stop after this many epochs without a better dev score; 0 never stops
-    frozen_epochs: int = 0  # epochs before the language model starts to learn
-    batch_size: int = 32
-    encoder_lr: float = 5e-5
-    graph_lr: float = 2e-3
-    beta2: float = 0.98  # RAdam holds its rate back for about 2 / (1 - beta2) steps
-    weight_decay: float = 0.01
-    decay_biases: bool = True  # weight decay also reaches biases and layer norms
-    schedule: str = "linear"
-
-    # The training mixture, which goes beyond the paper
-    also_train_on: str = ""  # benchmarks whose training questions are added, such as "csqa,obqa"
-    reading_questions: int = 0  # generated questions whose answer follows only from reading facts
-    lone_fact_share: float = 0.0  # of the generated questions, in which only the answer has a fact
-    thinned_share: float = 0.0  # of the real questions, whose graphs lose facts at random in each epoch
-    start_from: str = ""  # a finished run's folder, or "bundled", whose weights the training starts from
-    start_share: float = 0.0  # after training, each weight moves this share of the way back to that start
+    epochs: int = _setting(2, "passes over the training questions", ge=1)
+    patience: int = _setting(0, "stop after this many epochs without a better dev score; 0 never stops")
+    frozen_epochs: int = _setting(0, "epochs before the language model starts to learn")
+    batch_size: int = _setting(32, "questions in one update, over all devices", ge=1)
+    encoder_lr: float = _setting(5e-5, "the learning rate of the language model")
+    graph_lr: float = _setting(2e-3, "the learning rate of all other weights")
+    beta2: float = _setting(0.98, "of RAdam, which warms up for 2 / (1 - beta2) steps", ge=0.8, le=0.99999)
+    weight_decay: float = _setting(0.01, "decoupled weight decay")
+    decay_biases: bool = _setting(True, "weight decay also reaches biases and layer norms")
+    schedule: str = _setting("linear", "the schedule of the learning rates", choices=("linear", "constant"))
+    start_from: str = _setting("", "start from the weights of a finished run: its folder, or bundled")
 
     # How to read your own files, as in `read_questions` and `KnowledgeGraph.load`
-    columns: str = ""  # given as a dict, and kept as JSON text
-    answers: str = ""
-    answers_file: str = ""
-    kg_columns: str = ""  # likewise
-    file_encoding: str = ""
+    columns: str = _setting("", "which columns of the dataset hold what, as a dict or JSON")
+    answers: str = _setting("", "how the dataset writes its answers")
+    answers_file: str = _setting("", "a file that holds the dataset's answers")
+    kg_columns: str = _setting("", "which columns of the graph hold what, as a dict or JSON")
+    file_encoding: str = _setting("", "the text encoding of the dataset and the graph")
 
-    # Where and how it runs. These do not change which run it is.
-    micro_batch_size: int = 16
-    device: str = "auto"
-    precision: str = "auto"
-    checkpoint_seconds: float = 300.0
-    output_dir: str = "outputs"
+    # Where and how it runs
+    micro_batch_size: int = _setting(16, "most questions in one forward pass; lowered to fit a GPU", ge=1)
+    device: str = _setting("auto", "where to train", choices=("auto", "cpu", "cuda", "mps"))
+    precision: str = _setting("auto", "auto is bf16 where it is native", choices=("auto", "fp32", "bf16"))
+    checkpoint_seconds: float = _setting(300.0, "seconds between checkpoints")
+    output_dir: str = _setting("outputs", "runs go to runs/ inside this folder")
+    log_with: str = _setting("", "a tracker for the curves", choices=("", "tensorboard", "wandb", "mlflow"))
 
-    def __post_init__(self) -> None:
-        for field in fields(self):
-            value = _as_type_of(field.default, getattr(self, field.name), field.name)
-            object.__setattr__(self, field.name, value)
-            if field.name in _CHOICES:
-                _require_one_of(field.name, value, _CHOICES[field.name])
-            if isinstance(value, int | float):
-                low, high = _RANGES.get(field.name, (0, math.inf))
-                if not low <= value <= high:
-                    allowed = f"at least {low}" if high == math.inf else f"from {low} to {high}"
-                    raise ValueError(f"{field.name} must be {allowed}, not {value}.")
-        _require_one_of("model", self.model, tuple(MODELS), ", or register your own with lx.register_reader")
+
+class Config(_Settings):
+    """One run: the settings of a `profile`, with those that are given changed. None changes nothing."""
+
+    def __init__(self, **given: Any) -> None:
+        for name in given:
+            _require_one_of("setting", name, [setting.name for setting in fields(self)])
+        given = {name: _normalized(name, value) for name, value in given.items() if value is not None}
+        try:
+            super().__init__(**_profile_settings(given) | given)
+        except ValidationError as error:
+            raise ValueError(_in_plain_words(error.errors()[0])) from None
+
+        for setting in fields(self):
+            if choices := setting.metadata.get("choices"):
+                _require_one_of(setting.name, getattr(self, setting.name), choices)
+        _require_one_of("model", self.model, MODELS, ", or register your own with lx.register_reader")
         if not (set(self.dataset) & set("./\\") or Path(self.dataset).is_dir()):
             _require_one_of("dataset", self.dataset, _DATASETS, ", or give the path of your own")
         if self.gat_dim % self.gat_heads:
             raise ValueError(f"gat_dim ({self.gat_dim}) must be a multiple of gat_heads ({self.gat_heads}).")
-        for name in self.extra_datasets:
-            _require_one_of("also_train_on", name, BENCHMARKS)
-        if self.model == "fact_reader" and not self.edge_counts:
-            raise ValueError("fact_reader gates the counts of edges, so it needs edge_counts=True.")
-        if self.start_share and not self.start_from:
-            raise ValueError("start_share blends a run with the one that it began at, so set start_from too.")
 
     @classmethod
     def from_profile(cls, profile: str, **overrides: Any) -> "Config":
@@ -154,27 +135,15 @@ class Config:
 
         Args:
             profile: "demo" (the sample, in a minute), "cpu" (real data, no GPU) or "paper" (section 5.3).
-            overrides: any setting of docs/configuration.md. None keeps the profile's value.
+            overrides: any setting. None keeps the profile's value.
         """
-        _require_one_of("profile", profile, tuple(_PROFILES))
-        for name in overrides:
-            _require_one_of("setting", name, tuple(field.name for field in fields(cls)))
-        overrides = {name: value for name, value in overrides.items() if value is not None}
-        config = cls(profile=profile, **_PROFILES[profile])
-        for (of_profile, name, value), settings in _SPECIAL_CASES.items():
-            if of_profile == profile and overrides.get(name) == value:
-                config = replace(config, **settings)
-        return replace(config, **overrides)
+        return cls(profile=profile, **overrides)
 
     @classmethod
     def from_record(cls, stored: Mapping[str, Any]) -> "Config":
-        """The settings that a run was trained with.
-
-        They are not checked: a table may show a run that needs a newer release, or a reader not registered.
-        """
-        settings, config = {**ADDED_SETTINGS, **stored}, cls()
-        for field in fields(cls):
-            object.__setattr__(config, field.name, settings.get(field.name, field.default))
+        """Unchecked: a table may show a run that needs a newer release, or a reader not registered."""
+        config = object.__new__(cls)
+        vars(config).update({one.name: stored.get(one.name, one.default) for one in fields(cls)})
         return config
 
     @property
@@ -183,21 +152,21 @@ class Config:
 
     @property
     def extra_datasets(self) -> list[str]:
-        return sorted(set(self.also_train_on.replace(",", " ").split()) - {self.dataset})
-
-    @property
-    def has_mixture(self) -> bool:
-        return bool(self.extra_datasets or self.reading_questions or self.thinned_share)
+        return []
 
     def without_folders(self) -> "Config":
         """For records, which get shared: files are named without the folders of this machine."""
-        # The "./" keeps a user's folder called csqa from passing for the benchmark.
-        dataset = self.dataset if self.dataset in _DATASETS else f"./{Path(self.dataset).resolve().name}"
-        kg = self.kg.name if isinstance(self.kg, LoadedGraph) else self.kg
-        paths = {name: getattr(self, name) for name in ("answers_file", "start_from", "output_dir")}
-        paths["kg"] = kg
-        names = {setting: Path(path).name for setting, path in paths.items()}
-        return self.from_record(vars(self) | names | {"dataset": dataset})
+        settings = vars(self) | {"kg": self.kg.name if isinstance(self.kg, LoadedGraph) else self.kg}
+        for name in ("kg", "answers_file", "start_from", "output_dir"):
+            settings[name] = Path(settings[name]).name
+        # The "./" keeps a user's folder called csqa or gpt2 from passing for the well-known one.
+        if self.dataset not in _DATASETS:
+            settings["dataset"] = f"./{Path(self.dataset).resolve().name}"
+        for name in ENCODER_SETTINGS:
+            path = Path(settings[name]).expanduser()
+            if path.is_absolute() or path.is_dir():
+                settings[name] = f"./{path.resolve().name}"
+        return self.from_record(settings)
 
     def identity(self) -> dict[str, Any]:
         """The settings that make this run what it is."""
@@ -272,53 +241,44 @@ ENCODER_PAIRS = {
     "paper": (ROBERTA_BASE, ROBERTA_LARGE),
 }
 
-_CHOICES = {
-    "profile": tuple(_PROFILES),
-    "encoding": ("one_pass", "per_choice"),
-    "schedule": ("linear", "constant"),
-    "device": ("auto", "cpu", "cuda", "mps"),
-    "precision": ("auto", "fp32", "bf16"),
-}
-_RANGES: dict[str, tuple[float, float]] = {
-    "hops": (1, 3),
-    "max_nodes": (4, 10_000),
-    "dropout": (0, 0.95),
-    "lone_fact_share": (0, 1),
-    "thinned_share": (0, 1),
-    "start_share": (0, 1),
-    "beta2": (0.8, 0.99999),  # under 0.7, RAdam never leaves its warm-up
-    **dict.fromkeys(
-        ("gat_dim", "gat_layers", "gat_heads", "epochs", "batch_size", "micro_batch_size"), (1, math.inf)
-    ),
-}
 
-
-def _require_one_of(what: str, value: Any, valid: tuple[str, ...], or_else: str = "") -> None:
-    if value not in valid:
-        raise ValueError(f"Unknown {what} {value!r}. Choose from: {', '.join(valid)}{or_else}.")
-
-
-def _as_type_of(default: Any, value: Any, name: str) -> Any:
-    """papermill and the command line pass text, where "false" would otherwise count as true."""
-    if name == "kg" and isinstance(value, LoadedGraph):
-        return value
+def _normalized(name: str, value: Any) -> Any:
+    """One spelling for each value. A dict is kept as JSON text, which leaves a Config hashable."""
     if name.endswith("columns") and value != "":
-        return _as_json(value, name)
-    kind = type(default)
-    try:
-        if kind is bool:
-            return {"true": True, "false": False}[str(value).lower()]
-        return os.fspath(value) if kind is str else kind(str(value))
-    except (KeyError, TypeError, ValueError):
-        expected = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}[kind]
-        if name == "kg":
-            expected = "a name, a path or the result of lx.KnowledgeGraph.load"
-        raise ValueError(f"{name} must be {expected}, not {value!r:.80}.") from None
+        try:
+            return json.dumps(dict(json.loads(value) if isinstance(value, str) else value))
+        except (TypeError, ValueError):
+            raise ValueError(f"{name} must be a dict, or the JSON text of one, not {value!r:.80}.") from None
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if isinstance(value, bool):  # pydantic would take lora_rank=True for 1
+        value = str(value)
+    if name in ENCODER_SETTINGS and isinstance(value, str):
+        return full_name(value)
+    return value
 
 
-def _as_json(columns: Any, name: str) -> str:
-    """As text, a dict can come from a command line, and leaves a Config hashable."""
-    try:
-        return json.dumps(dict(json.loads(columns) if isinstance(columns, str) else columns))
-    except (TypeError, ValueError):
-        raise ValueError(f"{name} must be a dict, or the JSON text of one, not {columns!r:.80}.") from None
+def _profile_settings(given: Mapping[str, Any]) -> dict[str, Any]:
+    profile = given.get("profile", "cpu")
+    _require_one_of("profile", profile, list(_PROFILES))
+    settings = _PROFILES[profile]
+    for (of_profile, name, value), changes in _SPECIAL_CASES.items():
+        if of_profile == profile and given.get(name) == value:
+            settings = settings | changes
+    return settings
+
+
+def _require_one_of(what: str, value: Any, valid: Collection[str], or_else: str = "") -> None:
+    if value not in valid:
+        raise ValueError(f"Unknown {what} {value!r}. Choose from: {', '.join(filter(None, valid))}{or_else}.")
+
+
+def _in_plain_words(problem: Mapping[str, Any]) -> str:
+    """One line for one of pydantic's errors, whose types read "int_parsing" or "less_than_equal"."""
+    name, kind = problem["loc"][0], problem["type"].split("_")[0]
+    kinds = {"bool": "true or false", "int": "a whole number", "float": "a number", "string": "text"}
+    limits = {"greater": "at least {ge}", "less": "at most {le}"}
+    expected = (kinds | limits).get(kind, "a finite number").format_map(problem.get("ctx", {}))
+    if name == "kg":
+        expected = "a name, a path or the result of lx.KnowledgeGraph.load"
+    return f"{name} must be {expected}, not {problem['input']!r:.80}."

@@ -10,8 +10,6 @@ import torch
 from accelerate import PartialState
 from accelerate.utils import parse_flag_from_env
 
-from .models.gat.network import Network
-
 
 @dataclass(frozen=True)
 class Hardware:
@@ -32,7 +30,12 @@ class Hardware:
             warnings.warn("Using fp32: this device only emulates bf16, up to 200 times slower.", stacklevel=2)
         return cls(torch.device(device), bf16=is_native and precision != "fp32")
 
-    def place(self, network: Network) -> Network:
+    @property
+    def is_gpu(self) -> bool:
+        return self.device.type != "cpu"
+
+    def place(self, network: Any) -> Any:
+        """Move a `Network` to the device, in the form that is fastest there."""
         if self.bf16:
             network.encoder.hold_frozen_weights_in_bf16()
         if self.bf16 and self.device.type == "cpu":  # there, fused attention is the slower on short texts
@@ -43,7 +46,7 @@ class Hardware:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
     def describe(self) -> dict[str, Any]:
-        cpu = _cpu_capabilities()
+        cpu = getattr(torch.cpu, "get_capabilities", dict)()  # not in every supported release of torch
         return {
             "device": torch.cuda.get_device_name() if self.device.type == "cuda" else self.device.type,
             "precision": "bf16" if self.bf16 else "fp32",
@@ -64,7 +67,3 @@ def has_native_bf16(device: str) -> bool:
     if device == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
     return device == "cpu" and torch.cpu._is_avx512_bf16_supported()
-
-
-def _cpu_capabilities() -> dict[str, Any]:
-    return getattr(torch.cpu, "get_capabilities", dict)()  # not in every supported release of torch

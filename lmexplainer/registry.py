@@ -1,12 +1,13 @@
-"""Every `model` that a Config may name: the package's own, and those that a user registers."""
+"""The names that a Config may give: each `model`, ours or a user's, and the hub's short names."""
 
 import re
+from pathlib import Path
 from typing import NamedTuple
 
 
 class ModelEntry(NamedTuple):
     title: str  # its name in tables
-    # The class that reads the graph, or None for no graph. Ours are given as "module.Class" inside model/,
+    # The class that reads the graph, or None for no graph. Ours are given as "module.Class" inside models/,
     # so that settings and tables can be used without importing torch.
     reader: type | str | None
     role: str  # "paper", "ablation", "extension", "baseline" or "user"
@@ -30,9 +31,30 @@ MODELS = {
 }
 BASELINES = tuple(name for name, entry in MODELS.items() if entry.role == "baseline")
 
+# The hub's oldest models also answer to a short name. Each owner, with a pattern of those names:
+_SHORT_NAMES = {
+    "FacebookAI": r"roberta-(base|large|large-mnli)|xlm-(roberta|mlm|clm)-[\w-]+",
+    "google-bert": r"bert-(base|large)-[\w-]+",
+    "distilbert": r"distilbert-base-[\w-]+|distilroberta-base|distilgpt2",
+    "openai-community": r"gpt2(-medium|-large|-xl)?|openai-gpt|roberta-(base|large)-openai-detector",
+    "albert": r"albert-(base|x*large)-v[12]",
+    "google-t5": r"t5-(small|base|large|3b|11b)",
+    "xlnet": r"xlnet-(base|large)-cased",
+    "almanach": r"camembert-base",
+    "Salesforce": r"ctrl",
+}
+
+
+def full_name(model: str) -> str:
+    """The hub's name with its owner, as in FacebookAI/roberta-large. A folder keeps its name."""
+    for owner, pattern in _SHORT_NAMES.items():
+        if re.fullmatch(pattern, model) and not Path(model).is_dir():
+            return f"{owner}/{model}"
+    return model
+
 
 def register_reader(name: str, reader: type, *, title: str | None = None) -> None:
-    """Let `model=name` train and open with your own way of reading a graph. docs/baselines.md has an example.
+    """Let `model=name` train and open with your own way of reading a graph.
 
     Args:
         name: lower-case letters, digits and underscores. Registering it again replaces the class.

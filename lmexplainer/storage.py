@@ -8,10 +8,13 @@ import shutil
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock, Timeout
+from platformdirs import user_cache_path, user_data_path
 from tqdm import tqdm
 
 # Raise a stage's version when its contents change for the same key. The other stages keep their caches.
@@ -20,23 +23,26 @@ _NEARLY_FULL = 2**20  # bytes
 
 
 class DiskFullError(OSError, ValueError):
-    """An OSError, as the system's was, and a ValueError, as every error is that a user can mend."""
+    """An OSError, as the system's was, and a ValueError, as every error is that a user can fix."""
 
 
 def data_dir() -> Path:
     """Raw downloads. May be read-only."""
-    return _folder("LMEXPLAINER_DATA", "user_data_path")
+    return Path(os.environ.get("LMEXPLAINER_DATA") or user_data_path("lmexplainer")).expanduser()
 
 
 def cache_dir() -> Path:
-    """Derived files. Safe to delete."""
-    return _folder("LMEXPLAINER_CACHE", "user_cache_path")
+    """Derived files. Safe to delete, and may be read-only."""
+    return Path(os.environ.get("LMEXPLAINER_CACHE") or user_cache_path("lmexplainer")).expanduser()
 
 
-def _folder(variable: str, default: str) -> Path:
-    import platformdirs  # here, since the trainer imports this module and needs neither folder
+def is_writable(folder: Path) -> bool:
+    """Whether files can be made in `folder`, which need not exist yet."""
+    return os.access(_nearest_existing(folder), os.W_OK)
 
-    return Path(os.environ.get(variable) or getattr(platformdirs, default)("lmexplainer")).expanduser()
+
+def _nearest_existing(path: Path) -> Path:
+    return next(place for place in (path, *path.absolute().parents) if place.exists())
 
 
 def digest(*parts: Any) -> str:
@@ -49,11 +55,39 @@ def file_sha256(path: Path) -> str:
 
 
 def progress(iterable: Any = None, is_quiet: bool = False, **options: Any) -> tqdm:
-    """A text bar with the time left: it reads alike in a terminal, JupyterLab and papermill's log."""
-    if is_quiet:  # otherwise TQDM_DISABLE decides
+    """A bar with the time left, which shows only to someone who is watching, and leaves nothing behind."""
+    if is_quiet or not is_watched():  # otherwise TQDM_DISABLE decides
         options["disable"] = True
-    stream = sys.stdout if "ipykernel" in sys.modules else sys.stderr  # Jupyter paints stderr red
-    return tqdm(iterable, **{"delay": 2, "mininterval": 1, "leave": False, "file": stream, **options})
+    elif _kernel():
+        options |= {"file": _NotebookLine(), "position": 0, "ncols": 100, "ascii": False}
+    return tqdm(iterable, **{"delay": 2, "mininterval": 1, "leave": False, **options})
+
+
+def is_watched() -> bool:
+    """In a terminal or a live notebook. papermill and nbval tell the kernel that nobody is there to type."""
+    if kernel := _kernel():
+        return getattr(kernel, "_allow_stdin", False)
+    return sys.stderr is not None and sys.stderr.isatty()
+
+
+def _kernel() -> Any:
+    ipython = sys.modules.get("IPython")
+    return getattr(ipython and ipython.get_ipython(), "kernel", None)
+
+
+class _NotebookLine:
+    """One output of a cell, which each write replaces. Printed text would stay in the saved notebook."""
+
+    _output: Any = None
+
+    def write(self, text: str) -> None:
+        from IPython.display import display
+
+        bundle = {"text/plain": text.strip()} if text.strip() else {}
+        if self._output:
+            self._output.update(bundle, raw=True)
+        elif bundle:
+            self._output = display(bundle, raw=True, display_id=True)
 
 
 @contextmanager
@@ -64,7 +98,7 @@ def writing(path: Path) -> Iterator[None]:
     except DiskFullError:
         raise
     except Exception as error:
-        folder = next(parent for parent in path.absolute().parents if parent.exists())
+        folder = _nearest_existing(path.parent)
         is_named = any(os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT))
         if is_named or (isinstance(error, OSError) and shutil.disk_usage(folder).free < _NEARLY_FULL):
             remedy = "set LMEXPLAINER_CACHE" if path.is_relative_to(cache_dir()) else "choose another folder"
@@ -78,13 +112,16 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Hold `path` against other processes. The system frees the lock if its holder dies."""
+    if not is_writable(path.parent):  # there is no place for a lock, and nothing that we could spoil
+        yield
+        return
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         lock = FileLock(path.with_name(f".{path.name}.lock"))
         try:
             lock.acquire(timeout=5)
         except Timeout:
-            tqdm.write(f"Waiting for another process that is working on {path.name}.")
+            tqdm.write(f"Waiting for another process that is working on {path.name}.", file=sys.stderr)
             lock.acquire()
     try:
         yield
@@ -108,16 +145,29 @@ def replacing(path: Path) -> Iterator[Path]:
 @contextmanager
 def output_file(path: str | os.PathLike[str]) -> Iterator[Path]:
     """`replacing`, for a file that a user has named. Its folder is made if need be."""
-    target = Path(path).expanduser()
-    if target.is_dir():
-        raise ValueError(f"{target} is a folder. Give the name of a file in it.")
+    target = Path(path).expanduser().resolve()  # a symbolic link stays, and its file is replaced
+    if target.exists() and not target.is_file():
+        raise ValueError(f"{path} is a folder or a device. Give the name of a file.")
     target.parent.mkdir(parents=True, exist_ok=True)
     with replacing(target) as partial:
+        if target.exists():
+            partial.touch(mode=0o600)  # the file may be private, so its new contents are too
         yield partial
+        if target.exists():
+            shutil.copymode(target, partial)
 
 
 def stage_folder(stage: str, key: Any) -> Path:
-    return cache_dir() / stage / digest(STAGE_VERSIONS[stage], key)
+    """What a read-only cache lacks goes to a temporary folder, which lasts as long as the process."""
+    folder = cache_dir() / stage / digest(STAGE_VERSIONS[stage], key)
+    if folder.exists() or is_writable(folder.parent):
+        return folder
+    return Path(_temporary_cache().name) / stage / folder.name
+
+
+@cache
+def _temporary_cache() -> TemporaryDirectory[str]:
+    return TemporaryDirectory(prefix="lmexplainer-", ignore_cleanup_errors=True)
 
 
 def cached_stage(stage: str, key: Any, build: Callable[[Path], None]) -> Path:

@@ -1,6 +1,5 @@
 """The model that ships inside the package. Its card is the README.md beside it."""
 
-import json
 import sys
 from pathlib import Path
 
@@ -8,9 +7,7 @@ from huggingface_hub import try_to_load_from_cache
 
 from ..config import MINILM, ROBERTA_LARGE
 from ..data.downloads import CONCEPTNET
-from ..models.gat.inputs import latest_revisions
 from ..training import record
-from ..training.checkpoint import copy_with_encoder_in_bf16
 
 BUNDLED = Path(__file__).parent
 _ENCODER_SIZES = {ROBERTA_LARGE: "1.4 GB", MINILM: "91 MB"}
@@ -33,12 +30,3 @@ def missing_downloads(with_conceptnet: bool) -> list[str]:
     if with_conceptnet and not CONCEPTNET.find():
         missing.append("ConceptNet 5.7 (498 MB; kg='sample' or a file of your own avoids it)")
     return missing
-
-
-def bundle(run: Path, folder: Path = BUNDLED) -> None:
-    """Make a finished run the bundled model: its record and its weights, without its graph."""
-    folder.mkdir(exist_ok=True)
-    copy_with_encoder_in_bf16(run / record.WEIGHTS, folder / record.WEIGHTS)
-    source = record.Run.load(run)
-    pinned = {"revisions": latest_revisions(source.config), **source.record}  # the run's own, if it has them
-    (folder / record.RECORD).write_text(json.dumps(pinned, indent=1) + "\n")

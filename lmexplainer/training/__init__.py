@@ -1,1 +1,1 @@
-"""The trainer and run records. It takes prepared examples, and imports nothing that prepares them."""
+"""Training: `pipeline.train` prepares the questions, `trainer` fits the network, `record` stores the run."""

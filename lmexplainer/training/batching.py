@@ -1,12 +1,13 @@
 """Which questions go together, and getting their batches to the device."""
 
-import sys
+import heapq
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader
 
 from ..models.gat.batch import Batch, Collator, Example
 
@@ -34,35 +35,40 @@ def chunks(items: list[_Item], size: int) -> list[list[_Item]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
+def largest(examples: Sequence[Example], count: int) -> list[Example]:
+    """The `count` questions that together need the most memory."""
+
+    def text_length(example: Example) -> int:
+        return len(example.tokens.question) + max(map(len, example.tokens.choices))
+
+    def graph_size(example: Example) -> tuple[int, int]:
+        return len(example.tokens.choices), sum(len(graph.edges) for graph in example.graphs)
+
+    # One long text is enough, since the others are padded to its length.
+    return [max(examples, key=text_length), *heapq.nlargest(count - 1, examples, key=graph_size)]
+
+
 def load_steps(
     examples: Sequence[Example], steps: list[list[list[int]]], collator: Collator, device: torch.device
 ) -> Iterator[list[Batch]]:
-    """The micro-batches of each step. For a GPU, workers collate ahead into pinned memory."""
-    options = loader_options(device) if len(steps) > 8 else {}
-    for micro_batches in DataLoader(_Steps(examples, steps, collator), batch_size=None, **options):
+    """The micro-batches of each step, on the device. `steps` has their questions' indices."""
+
+    def collate(step: Any) -> list[Batch]:
+        return [collator([examples[index] for index in indices]) for indices in step]
+
+    is_cuda = device.type == "cuda"
+    loader = iter(DataLoader(cast(Any, steps), batch_size=None, collate_fn=collate, pin_memory=is_cuda))
+    # A CPU has no time to spare for working ahead.
+    for micro_batches in loader if device.type == "cpu" else _prefetched(loader, is_cuda):
         yield [batch.to(device) for batch in micro_batches]
 
 
-def loader_options(device: torch.device) -> dict[str, Any]:
-    """Workers are forked, or not used at all.
-
-    A spawned worker imports the user's script again. If that has no `__main__` guard, the worker calls
-    `train` too, and waits for ever for the lock of its own run.
-    """
-    if device.type != "cuda":
-        return {}
-    if sys.platform != "linux":
-        return {"pin_memory": True}
-    workers = min(4, torch.get_num_threads())
-    return {"pin_memory": True, "num_workers": workers, "multiprocessing_context": "fork"}
-
-
-class _Steps(Dataset[Any]):
-    def __init__(self, examples: Sequence[Example], steps: list[list[list[int]]], collator: Collator) -> None:
-        self.examples, self.steps, self.collator = examples, steps, collator
-
-    def __len__(self) -> int:
-        return len(self.steps)
-
-    def __getitem__(self, step: int) -> list[Batch]:
-        return [self.collator([self.examples[index] for index in micro]) for micro in self.steps[step]]
+def _prefetched(loader: Iterator[list[Batch]], is_cuda: bool) -> Iterator[list[Batch]]:
+    """A thread collates one step ahead. Worker processes would use up file descriptors and /dev/shm."""
+    with ThreadPoolExecutor(max_workers=1) as thread:
+        if is_cuda:  # a new thread would pin its memory through the first GPU, not through this process's
+            thread.submit(torch.cuda.set_device, torch.cuda.current_device())
+        upcoming = thread.submit(next, loader, None)
+        while (micro_batches := upcoming.result()) is not None:
+            upcoming = thread.submit(next, loader, None)
+            yield micro_batches

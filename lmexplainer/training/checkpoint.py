@@ -5,13 +5,15 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from ..migrations import upgrade_checkpoint
 from ..models.gat.network import Network
 from ..storage import replacing
-from .optimizer import Optimizer, group_of
+from .optimizer import Optimizer
 
 FORMAT_VERSION = 2
 
@@ -32,9 +34,25 @@ class Progress:
         """Counted from 1; the earliest, on a tie."""
         return self.dev_accuracies.index(max(self.dev_accuracies)) + 1
 
+    def summary(self) -> dict[str, Any]:
+        """Its part of the run's record."""
+        epochs = np.array_split(self.losses, len(self.dev_accuracies))
+        curves = {
+            "dev_accuracy": self.dev_accuracies,
+            "train_loss": [round(float(losses.mean()), 4) for losses in epochs],
+            "step_loss": [round(loss, 4) for loss in self.losses],
+        }
+        seconds = round(self.seconds, 1)
+        return {
+            "hardware": self.hardware,
+            "seconds": seconds,
+            "best_epoch": self.best_epoch,
+            "curves": curves,
+        }
+
 
 def save_weights(network: Network, path: Path) -> None:
-    _save(network.trained_weights(), path, {})
+    write_tensors(network.trained_weights(), path)
 
 
 def load_weights(network: Network, path: Path) -> None:
@@ -53,17 +71,9 @@ def read_weights(path: Path) -> dict[str, Tensor]:
         raise ValueError(str(error)) from error
 
 
-def copy_with_encoder_in_bf16(source: Path, target: Path) -> None:
-    """For shipping. The graph's side stays in fp32, since explanations measure small differences in it."""
-    weights = _load(source)[0]
-    _save(
-        {name: w.bfloat16() if name.startswith("encoder.") else w for name, w in weights.items()}, target, {}
-    )
-
-
 def save_checkpoint(network: Network, optimizer: Optimizer, progress: Progress, path: Path) -> None:
     notes = {"progress": asdict(progress), "optimizer_steps": optimizer.steps}
-    _save({**network.trained_weights(), **optimizer.moments()}, path, notes)
+    write_tensors(network.trained_weights() | optimizer.moments(), path, **notes)
 
 
 def load_checkpoint(network: Network, optimizer: Optimizer, path: Path) -> Progress:
@@ -72,16 +82,13 @@ def load_checkpoint(network: Network, optimizer: Optimizer, path: Path) -> Progr
         for name, moment in optimizer.moments().items():
             moment.copy_(tensors.pop(name))
         network.load_trained_weights(tensors)
-        steps = notes["optimizer_steps"]
-        if notes["format_version"] == 1:  # it counted steps for each group, and not for each weight
-            steps = {name: steps[group_of(name)] for name in optimizer.weights}
-        optimizer.steps = steps
+        optimizer.steps = upgrade_checkpoint(notes, optimizer.weights)["optimizer_steps"]
         return Progress(**notes["progress"])
     except (SafetensorError, KeyError, ValueError) as error:
         raise ValueError(f"Cannot read {path}: {error}. Delete it to train from the start.") from error
 
 
-def _save(tensors: dict[str, Tensor], path: Path, notes: dict[str, Any]) -> None:
+def write_tensors(tensors: dict[str, Tensor], path: Path, **notes: Any) -> None:
     metadata = {"lmexplainer": json.dumps({"format_version": FORMAT_VERSION, **notes})}
     with replacing(path) as partial:
         save_file({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, partial, metadata)

@@ -19,7 +19,7 @@ class Optimizer:
         self.weights = network.trained_weights()
         members = defaultdict(list)
         for name, weight in self.weights.items():
-            rate = config.encoder_lr if group_of(name) == "encoder" else config.graph_lr
+            rate = config.encoder_lr if name.startswith("encoder.") else config.graph_lr
             is_decayed = config.decay_biases or weight.dim() > 1  # biases and layer norms are vectors
             members[rate, config.weight_decay if is_decayed else 0.0].append(weight)
         groups = [
@@ -54,12 +54,10 @@ class Optimizer:
             self._radam.state[weight]["step"].fill_(steps[name])
 
 
-def group_of(weight_name: str) -> str:
-    return "encoder" if weight_name.startswith("encoder.") else "graph"
-
-
 def rate_factor(schedule: str, step: int, total_steps: int) -> float:
     """Constant, or a linear warm-up and then a linear fall to zero."""
     if schedule == "constant":
         return 1.0
-    return min((step + 1) / (_WARM_UP * total_steps), (1 - step / total_steps) / (1 - _WARM_UP), 1.0)
+    rising = (step + 1) / (_WARM_UP * total_steps)
+    falling = (1 - step / total_steps) / (1 - _WARM_UP)
+    return min(rising, falling, 1.0)

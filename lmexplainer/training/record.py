@@ -1,10 +1,10 @@
-"""A run's record: `run.json` and `predictions.csv`. docs/runs.md describes both."""
+"""A run's record: `run.json` and `predictions.csv`. Both can be shared: they name no folder."""
 
 import csv
 import json
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -15,6 +15,7 @@ import numpy as np
 from .. import __version__
 from ..config import Config
 from ..data.questions import Question
+from ..migrations import DROPPED_SETTINGS, upgrade_settings
 from ..registry import MODELS
 from ..storage import inert, replacing
 
@@ -22,6 +23,7 @@ FORMAT_VERSION = 1
 # Raised only for a change that no setting can express. It is part of every run's name.
 METHOD_VERSION = 1
 RECORD, PREDICTIONS, WEIGHTS, GRAPH = "run.json", "predictions.csv", "weights.safetensors", "graph.parquet"
+ENCODERS = "encoders.json"  # where the local encoders are, if there are any. It is never published.
 # Added by the notebooks that explain a run.
 FAITHFULNESS, EXPLANATIONS, CASES = "faithfulness.json", "explanations", "cases.json"
 
@@ -40,7 +42,8 @@ class Record(TypedDict):
     method_version: int
     config: dict[str, Any]
     versions: dict[str, str]  # of Python and the libraries
-    revisions: NotRequired[dict[str, str | None]]  # each encoder's commit on the hub; None for a folder
+    revisions: NotRequired[dict[str, str | None]]  # each encoder's commit, or a hash of its folder
+    own_inputs: NotRequired[str]  # a hash of the user's own questions, encoders and starting weights
     graph: GraphSummary | None
     relations: list[str]
     questions: dict[str, int]
@@ -63,6 +66,7 @@ class Run:
 
     path: Path
     record: Record
+    given: Config | None = field(default=None, compare=False)  # what `train` was called with
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Run":
@@ -71,14 +75,8 @@ class Run:
             raise FileNotFoundError(
                 f"There is no finished run at {file.parent}. Give the `run.path` of lx.train."
             )
-        try:
-            record = json.loads(file.read_bytes())
-            is_newer = record["format_version"] > FORMAT_VERSION
-        except (ValueError, KeyError, TypeError) as error:
-            raise ValueError(
-                f"{file} is damaged ({error}). Restore it, or delete the run and train again."
-            ) from error
-        if is_newer:
+        record: Any = _read_json(file, needed_key="format_version")
+        if record["format_version"] > FORMAT_VERSION:
             raise NewerFormatError(
                 f"{file} has format version {record['format_version']}. Upgrade lmexplainer."
             )
@@ -86,22 +84,31 @@ class Run:
 
     @property
     def config(self) -> Config:
-        return Config.from_record(self.record["config"])
+        """From `train`, the settings with their folders, so that more can be trained in the same place."""
+        if self.given:
+            return self.given
+        settings = upgrade_settings(self.record["config"])
+        if (self.path / ENCODERS).is_file():
+            settings |= _read_json(self.path / ENCODERS)
+        return Config.from_record(settings)
 
     @property
     def unknown_settings(self) -> dict[str, Any]:
-        """Those that a newer release recorded."""
-        known = {field.name for field in fields(Config)}
-        return {name: value for name, value in self.record["config"].items() if name not in known}
+        """Those that Config lacks: a newer release's, and dropped ones that this run used."""
+        known = {setting.name for setting in fields(Config)}
+        settings = upgrade_settings(self.record["config"])
+        return {name: value for name, value in settings.items() if name not in known}
 
     def identity(self) -> dict[str, Any]:
         """What makes this run what it is, but for its graph. Runs that differ here are never averaged."""
         method = {"method_version": self.record["method_version"]}
-        return self.config.identity() | self.unknown_settings | method
+        own_inputs = {"own_inputs": self.record["own_inputs"]} if "own_inputs" in self.record else {}
+        return self.config.identity() | self.unknown_settings | method | own_inputs
 
     def require_known_method(self) -> None:
         """Refuse to answer with a run that this release would read otherwise than it was trained."""
-        if self.record["method_version"] > METHOD_VERSION or self.unknown_settings:
+        newer_settings = self.unknown_settings.keys() - DROPPED_SETTINGS.keys()
+        if self.record["method_version"] > METHOD_VERSION or newer_settings:
             raise ValueError(f"A newer lmexplainer trained {self.path}. Upgrade to open it.")
         # A record may come from anyone, so it never chooses what is imported.
         if self.config.model not in MODELS:
@@ -119,6 +126,23 @@ class Run:
         return f"Run({self.path.name!r})"
 
 
+def _read_json(file: Path, needed_key: str | None = None) -> dict[str, Any]:
+    try:
+        contents = dict(json.loads(file.read_bytes()))
+        if needed_key and not isinstance(contents.get(needed_key), int):
+            raise ValueError(f"it has no {needed_key}")
+    except (ValueError, TypeError) as error:
+        raise ValueError(
+            f"{file} is damaged ({error}). Restore it, or delete the run and train again."
+        ) from error
+    return contents
+
+
+def write_json(file: Path, contents: Mapping[str, Any]) -> None:
+    with replacing(file) as partial:
+        partial.write_text(json.dumps(contents, indent=1) + "\n")
+
+
 def write_record(folder: Path, config: Config, details: Mapping[str, Any]) -> None:
     """Written last: a folder with `run.json` is a finished run."""
     libraries = {name: version(name) for name in ("torch", "transformers", "torch-geometric", "simplemma")}
@@ -129,18 +153,23 @@ def write_record(folder: Path, config: Config, details: Mapping[str, Any]) -> No
         "versions": {"lmexplainer": __version__, "python": platform.python_version(), **libraries},
         **details,
     }
-    with replacing(folder / RECORD) as partial:
-        partial.write_text(json.dumps(record, indent=1) + "\n")
+    write_json(folder / RECORD, record)
 
 
 def write_predictions(
     folder: Path, questions: Mapping[str, Sequence[Question]], probabilities: Mapping[str, list[list[float]]]
 ) -> None:
+    """A row for each question. Without a byte-order mark, Excel would garble ids and labels."""
     most = max(len(row) for rows in probabilities.values() for row in rows)
-    with replacing(folder / PREDICTIONS) as partial, partial.open("w", newline="", encoding="utf-8") as file:
+    with (
+        replacing(folder / PREDICTIONS) as partial,
+        partial.open("w", newline="", encoding="utf-8-sig") as file,
+    ):
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["split", "id", "predicted", *(f"p{index}" for index in range(most))])
         for split, rows in probabilities.items():
             for question, row in zip(questions[split], rows, strict=True):
-                cells = [f"{probability:.6f}" for probability in row] + [""] * (most - len(row))
-                writer.writerow([split, inert(question.id), inert(question.labels[np.argmax(row)]), *cells])
+                predicted = question.labels[np.argmax(row)]
+                cells = [f"{probability:.6f}" for probability in row]
+                padding = [""] * (most - len(row))
+                writer.writerow([split, inert(question.id), inert(predicted), *cells, *padding])

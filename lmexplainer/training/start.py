@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..bundled import BUNDLED
-from ..config import Config
+from ..config import ENCODER_SETTINGS, Config
 from ..models.gat.network import Network
 from ..storage import file_sha256
 from . import record
@@ -11,15 +11,7 @@ from .checkpoint import read_weights
 from .record import Run
 
 # What the stored weights were made for. Another value might give the same shapes, and so pass unnoticed.
-_MUST_AGREE = (
-    "encoder",
-    "lora_rank",
-    "tuned_layers",
-    "concept_encoder",
-    "gat_dim",
-    "gat_layers",
-    "gat_heads",
-)
+_MUST_AGREE = (*ENCODER_SETTINGS, "lora_rank", "tuned_layers", "gat_dim", "gat_layers", "gat_heads")
 
 
 class Start:
@@ -33,17 +25,17 @@ class Start:
             raise FileNotFoundError(
                 f"{self.run.path} has a record but no weights, so nothing can start from it. Train it first."
             )
-        theirs = {name: getattr(self.run.config, name) for name in _MUST_AGREE}
-        if unlike := [
-            f"{name}={value!r}" for name, value in theirs.items() if getattr(config, name) != value
-        ]:
-            raise ValueError(f"To start from {config.start_from}, set what it has: {', '.join(unlike)}.")
+        # A local encoder is compared by its folder's name here, and by its contents when it is loaded.
+        ours, theirs = vars(config.without_folders()), vars(self.run.config.without_folders())
+        if unlike := [name for name in _MUST_AGREE if ours[name] != theirs[name]]:
+            needed = ", ".join(f"{name}={getattr(self.run.config, name)!r}" for name in unlike)
+            raise ValueError(f"To start from {config.start_from}, set what it has: {needed}.")
 
     def fingerprint(self) -> str:
         return file_sha256(self.weights)
 
     def load_into(self, network: Network) -> None:
-        """What the earlier network lacks, such as the fact reader's gate, keeps its fresh weights."""
+        """What the earlier network lacks, such as a head for graph_loss, keeps its fresh weights."""
         try:
             network.load_trained_weights(network.trained_weights() | read_weights(self.weights))
         except ValueError as error:
@@ -51,12 +43,3 @@ class Start:
                 f"Cannot start from {self.run.path}: {error}. It has model={self.run.config.model!r}, "
                 f"and its {record.RECORD} gives its other settings."
             ) from error
-
-    def blend_into(self, network: Network, share: float) -> None:
-        """w <- (1 - share) w + share w_start, which wins back some of what the new training forgot.
-
-        This is the weight-space ensemble of Wortsman et al. (2022). Weights that the start lacks are kept.
-        """
-        weights = network.trained_weights()
-        for name, earlier in read_weights(self.weights).items():
-            weights[name].detach().lerp_(earlier.to(weights[name]), share)
