@@ -1,9 +1,7 @@
-"""Answer, explain and score new questions with a trained run."""
+"""Answer, explain and score new questions, with any model behind the seam. This is Eq. 1 of the paper."""
 
-import copy
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
-from numbers import Integral
+from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,80 +9,127 @@ from typing import Any
 from scipy.special import softmax
 
 from . import __version__
-from .bundled import BUNDLED, announce_downloads
+from .bundled import BUNDLED
 from .data.question_files import read_questions
 from .data.questions import Question
-from .explain.answerer import Answerer, own_graph
-from .explain.concepts import RANKINGS
-from .explain.facts import is_direct
-from .explain.findings import Fact
-from .explain.measuring import answer_without, find
-from .explain.paths import ConceptPath, ranked_paths
-from .knowledge.editing import edit_graph
-from .knowledge.graph import KnowledgeGraph, Triple
+from .explain.measuring import evidence_for, measure, probabilities_of
+from .knowledge.fact_files import read_facts
+from .knowledge.facts import Statement, own_statement
+from .knowledge.graph import KnowledgeGraph
 from .knowledge.grounding import grounded_shares
-from .knowledge.naming import as_triple, concepts_named, relation_named
+from .knowledge.relations import VERBS, canonical_relation
 from .knowledge.words import LEMMATISER
+from .models.gat.model import GraphModel, graph_triples
+from .models.interface import Model, Named
+from .models.sentence.language_model import DEFAULT, LanguageModel
+from .models.sentence.model import SentenceModel, usual_trust
 from .narrate.explanation import Explanation
 from .narrate.template import narrate
 from .scores import Scores, score
-from .storage import cached_stage, file_sha256, progress, reading_cache
-from .training import record
+from .storage import cached_stage, progress, reading_cache
+from .training.loading import open_run
 from .training.record import Run
+
+RANKINGS = ("effect", "attention")
 
 
 class Explainer:
-    """A trained model with a knowledge graph. Get one from `Explainer.load`."""
+    """A model with the facts that it can look up. Get one from `load` or `from_pretrained`."""
 
-    def __init__(self, run: Run, kg: KnowledgeGraph | None, device: str = "auto") -> None:
-        self.run, self.kg = run, kg
-        self._answerer = Answerer(run, kg, device)
+    def __init__(self, model: Model, run: Run | None = None) -> None:
+        self.model, self.run = model, run
 
     @classmethod
     def load(
         cls,
         path: str | PathLike[str] | Run | None = None,
         *,
-        kg: str | PathLike[str] | KnowledgeGraph | None = None,
+        kg: Any = None,
+        facts: Any = None,
+        trust: float | None = None,
         device: str = "auto",
     ) -> "Explainer":
-        """Open a trained model.
+        """Open the default model, the paper's, or one that you trained.
 
         Args:
-            path: a run's folder, or the run that `lx.train` gave. None is the bundled model.
-            kg: "conceptnet", "sample", a file of triples or a loaded graph. By default, the run's own
-                graph, and for the bundled model ConceptNet.
+            path: None is the sentence model with Flan-T5-large, and "paper" the trained LMExplainer.
+                Otherwise a run's folder, or the run that `lx.train` gave.
+            kg: "conceptnet", "sample", a file of triples or a loaded graph. By default a run's own graph,
+                or else ConceptNet, unless you give `facts`.
+            facts: your own sentences and triples, or a file of them. A trained model takes only triples.
+            trust: how far the sentence model follows `kg`, from 0 to 1: 0.3 for ConceptNet, else 1.
             device: "auto", "cpu", "cuda" or "mps".
         """
         if path is None:
-            path, kg = BUNDLED, "conceptnet" if kg is None else kg
-            announce_downloads(with_conceptnet=isinstance(kg, str) and kg == "conceptnet")
+            return cls.from_pretrained(DEFAULT, kg=kg, facts=facts, trust=trust, device=device)
         if not isinstance(path, str | PathLike | Run):
-            raise ValueError(f"Give a run's folder, or the run that lx.train gave, not {path!r}.")
-        run = path if isinstance(path, Run) else Run.load(path)
-        run.require_known_method()
-        replace(run.config, device=device)  # refuses an unknown device, before anything is downloaded
-        if not (run.path / record.WEIGHTS).is_file():
-            raise FileNotFoundError(
-                f"{run.path} has no {record.WEIGHTS}. A published record has none: train its settings."
+            raise ValueError(
+                f"Give 'paper', a run's folder, or the run that lx.train gave, not {path!r:.60}."
             )
-        if kg is None or not run.config.uses_graph:
-            return cls(run, own_graph(run), device)
-        return cls(run, KnowledgeGraph.load(kg), device)
+        if trust is not None:
+            raise ValueError(
+                "trust= is the sentence model's. A trained model has learned its own: leave it out."
+            )
+        run = path if isinstance(path, Run) else Run.load(BUNDLED if path == "paper" else path)
+        own = _own_facts(facts)
+        if run.path == BUNDLED and kg is None:  # it ships with no graph
+            kg, own = graph_triples(own, run.config.model) or "conceptnet", []
+        model = open_run(run, kg, device)
+        return cls(model.with_facts(own, []) if own else model, run)
 
-    def predict(
-        self, text: str, choices: Sequence[str], without: Iterable[str | Triple | Fact] = ()
-    ) -> list[float]:
+    @classmethod
+    def from_pretrained(
+        cls,
+        model: Any,
+        *,
+        tokenizer: Any = None,
+        kg: Any = None,
+        facts: Any = None,
+        trust: float | None = None,
+        device: str = "auto",
+    ) -> "Explainer":
+        """The sentence model, with any language model that writes text. Nothing is trained.
+
+        Args:
+            model: a name on huggingface.co, a folder, or a loaded model, which stays on its device.
+            tokenizer: that of a loaded model.
+            kg, facts, trust, device: as in `load`.
+        """
+        if trust is not None and not (isinstance(trust, Real) and 0 <= trust <= 1):
+            raise ValueError(f"trust must be a number from 0 to 1, not {trust!r:.60}.")
+        own = _own_facts(facts)  # first, so that a mistake in a file shows before any download
+        graph = None if kg is None else KnowledgeGraph.load(kg)
+        lm = LanguageModel(model, tokenizer, device)
+        if kg is None and facts is None:
+            graph = KnowledgeGraph.load("conceptnet")
+        reader = SentenceModel(lm, graph, usual_trust(graph) if trust is None else float(trust), device)
+        return cls(reader.with_facts(own, []))
+
+    @property
+    def kg(self) -> KnowledgeGraph | None:
+        """Its graph, with every edit of a triple."""
+        return self.model.kg
+
+    @property
+    def facts(self) -> list[str]:
+        """The sentence model's own facts, with every edit."""
+        return [fact.text for fact in self.model.book.facts] if isinstance(self.model, SentenceModel) else []
+
+    @property
+    def description(self) -> str:
+        """Which model this is, in a line."""
+        return self.model.description
+
+    def predict(self, text: str, choices: Sequence[str], without: Any = ()) -> list[float]:
         """Each choice's probability.
 
         Args:
             text: the question.
             choices: two or more possible answers.
-            without: concepts ("honey") and facts (("bee", "CapableOf", "fly")) to delete from every
-                choice's graph. A fact goes with its other spellings. Nothing is retrieved in their place.
+            without: facts and concepts ("honey") to delete from what was retrieved. A fact is a sentence, a
+                triple or a fact of an explanation. Nothing is retrieved in their place.
         """
-        answered = answer_without(self._answerer, _question(text, choices), self._named(without))
-        return softmax(answered.logits).tolist()
+        return probabilities_of(evidence_for(self.model, _question(text, choices), _names(without)))
 
     def explain(
         self,
@@ -94,24 +139,21 @@ class Explainer:
         *,
         top: int = 5,
         narrator: Callable[[Explanation], Explanation] | None = None,
-        without: Iterable[str | Triple | Fact] = (),
+        without: Any = (),
     ) -> Explanation:
         """The answer, the facts that carry each choice, and why and why not in words.
 
         Args:
-            text: the question.
-            choices: two or more possible answers.
-            ranking: how to order `reason_elements`: "effect" (by deletion) or "attention" (the paper's).
+            text, choices, without: as in `predict`.
+            ranking: how a graph network's `reason_elements` are ordered: "effect" (by deletion) or
+                "attention" (the paper's).
             top: how many reason-elements and words to list. It does not limit the facts.
             narrator: rewrites the words, as a `ChatNarrator` does. By default a template writes them.
-            without: concepts and facts to delete first, as in `predict`.
         """
         self._check_ranking(ranking, top)
         if narrator is not None and not callable(narrator):
             raise ValueError(f"narrator must be a function or an lx.ChatNarrator(model), not {narrator!r}.")
-        question, deleted = _question(text, choices), self._named(without)
-        answered = answer_without(self._answerer, question, deleted)
-        findings = replace(find(self._answerer, question, answered, ranking, top), without=deleted)
+        findings = measure(self.model, _question(text, choices), ranking, top, _names(without))
         explanation = narrate(Explanation(**vars(findings)))
         return narrator(explanation) if narrator else explanation
 
@@ -123,149 +165,113 @@ class Explainer:
             ranking, top: as in `explain`.
         """
         self._check_ranking(ranking, top)
-        questions = _questions(questions)
-        weights, revisions = file_sha256(self.run.path / record.WEIGHTS), self._answerer.builder.revisions
-        model = __version__, LEMMATISER, self.run.record["config"], weights, revisions
-        graph = self.kg and (self.kg.hash, self.kg.name)
+        settings = __version__, LEMMATISER, self.model.fingerprint, ranking, int(top)
 
         def cached(question: Question) -> Explanation:
             def build(folder: Path) -> None:
                 self.explain(question.text, question.choices, ranking, top=top).save(folder / "e.json")
 
-            key = model, graph, question.text, question.choices, ranking, int(top)
-            with reading_cache(folder := cached_stage("explanations", key, build)):
+            folder = cached_stage("explanations", (settings, question.text, question.choices), build)
+            with reading_cache(folder):
                 return Explanation.load(folder / "e.json")
 
-        self.grounded_shares(questions)
+        questions = self._questions(questions)
         return [cached(question) for question in progress(questions, desc="explaining", unit=" questions")]
 
     def evaluate(self, questions: Any) -> Scores:
-        """The accuracy, beside chance and beside this model without its graph. Nothing is explained.
+        """The accuracy, beside chance and beside this model with no facts. Nothing is explained.
 
-        It warns if the model cannot be told from chance, or if its graph is hurting.
+        It warns if the accuracy is not significantly above chance, or if the facts lower it.
 
         Args:
             questions: as in `explain_all`. Those with no answer get a row, and are not scored.
         """
-        questions = _questions(questions)
+        questions = self._questions(questions)
         if all(question.answer is None for question in questions):
             raise ValueError(
                 "No question has an answer to score. Name the answers with lx.read_questions(path, "
                 "columns={'answer': ...}), or use explain_all, which needs none."
             )
-        self.grounded_shares(questions)
-        logits = self._answerer.logits_with_and_without_graphs(questions)
-        return score(self.description, questions, logits, has_graph=self.kg is not None)
+        probabilities = [softmax(logits, axis=1).tolist() for logits in self.model.answer_all(questions)]
+        return score(self.description, questions, probabilities, self.model.source is not None).warned()
 
-    def with_facts(
-        self, add: Iterable[Triple | Fact] = (), remove: Iterable[Triple | Fact] = ()
-    ) -> "Explainer":
-        """A new explainer whose graph has been edited. It shares this one's weights, and leaves it as it is.
+    def with_facts(self, add: Any = (), remove: Any = ()) -> "Explainer":
+        """A new explainer with other facts. It shares this one's weights, and leaves it as it is.
 
         Args:
-            add: facts such as ("penguin", "NotCapableOf", "fly"). A concept may be new, and a relation may
-                be in plain words ("cannot").
-            remove: facts of the graph. Unlike `without=`, this lets retrieval find other concepts instead.
+            add: sentences, and triples such as ("penguin", "cannot", "fly"), or a file of them.
+            remove: facts that it has. Unlike `without=`, this lets retrieval find others in their place.
         """
-        if self.kg is None:
-            raise ValueError("An lm_only model reads no graph, so it has no facts to edit.")
-        edited = copy.copy(self)
-        edited.kg = edit_graph(self.kg, _triples(add), _triples(remove))
-        edited._answerer = self._answerer.with_edited_graph(edited.kg)
-        return edited
+        added = _own_facts(add if isinstance(add, PathLike) else _as_list(add))
+        return Explainer(self.model.with_facts(added, _names(remove)), self.run)
 
-    def retrieved_facts(self, text: str, choices: Sequence[str]) -> list[list[Triple]]:
-        """For each choice, every triple that the model reads. Those from question to choice come first.
+    def retrieved_facts(self, text: str, choices: Sequence[str]) -> list[list[Named]]:
+        """For each choice, every fact that the model reads: a triple, or a sentence that came as one.
 
         Args:
             text, choices: as in `predict`.
         """
         question = _question(text, choices)
-        if self.kg is None:
-            return [[] for _ in question.choices]
-        facts = []
-        for graph in self._answerer.builder.example(question).graphs:
-            in_order = graph.edges[(~is_direct(graph)).argsort(kind="stable"), 1]
-            facts.append([self.kg.triple(triple) for triple in in_order])
-        return facts
+        evidence = evidence_for(self.model, question)
+        names = [fact.triple or fact.text for fact in evidence.facts]
+        return [[names[fact] for fact in evidence.facts_of(c)] for c in range(len(question.choices))]
 
     def grounded_shares(self, questions: Any) -> dict[str, float]:
-        """The shares of "questions" and of "choices" that name a concept. Warns if either is low.
+        """The shares of "questions" and of "choices" that name a concept of `kg`. Warns if either is low.
 
         Args:
             questions: as in `explain_all`.
         """
-        questions = _questions(questions)
-        return grounded_shares(self.kg, questions) if self.kg and questions else {}
+        kg, questions = self.kg, as_questions(questions)
+        return grounded_shares(kg, questions) if kg and questions else {}
 
-    def ranked_paths(
-        self, text: str, choices: Sequence[str], choice: int, *, top: int = 4
-    ) -> list[ConceptPath]:
-        """A baseline in the style of PathReasoner: the paths to a choice that are most similar to the text.
-
-        Args:
-            text, choices: as in `predict`.
-            choice: an index into `choices`.
-            top: how many paths.
-        """
-        question = _question(text, choices)
-        count = len(question.choices)
-        if not isinstance(choice, Integral) or not -count <= choice < count:
-            raise ValueError(f"choice must be an index from 0 to {count - 1}, not {choice!r}.")
-        _check_top(top, least=0)
-        graphs = self._answerer.builder.example(question).graphs
-        return ranked_paths(self.kg, graphs[choice], top) if self.kg else []
+    def _questions(self, given: Any) -> list[Question]:
+        questions = as_questions(given)
+        if isinstance(self.model, GraphModel):  # it finds facts only through the concepts that a text names
+            self.grounded_shares(questions)
+        return questions
 
     def _check_ranking(self, ranking: str, top: int) -> None:
         if ranking not in RANKINGS:
             raise ValueError(f"Unknown ranking {ranking!r}. Choose from: {', '.join(RANKINGS)}.")
-        if ranking == "attention" and not self._answerer.scorer.network.supports.attention:
-            model = self.run.config.model
-            raise ValueError(f"A {model} model has no attention to rank by. Use ranking='effect'.")
-        _check_top(top, least=1)
-
-    def _named(self, without: Any) -> list[str | Triple]:
-        """The concepts and facts of `without`. One of either need not be put in a list."""
-        items = _as_list(without)
-        if self.kg and len(items) == 3 and isinstance(middle := items[1], str):
-            is_one_fact = relation_named(self.kg, middle) and not concepts_named(self.kg, middle)
-            items = [items] if is_one_fact else items
-        return [item if isinstance(item, str) else as_triple(item) for item in items]
-
-    @property
-    def description(self) -> str:
-        """Which model this is, in a line."""
-        config = self.run.config
-        name = "the bundled model" if self.run.path == BUNDLED else config.model
-        datasets = " and ".join([Path(config.dataset).name, *config.extra_datasets])
-        graph = f"reading {self.kg.name}" if self.kg else "reading no graph"
-        return f"{name} ({Path(config.encoder).name}, trained on {datasets}, {graph})"
+        has_attention = isinstance(self.model, GraphModel) and self.model.network.supports.attention
+        if ranking == "attention" and not has_attention:
+            raise ValueError(
+                "This model has no attention over concepts to rank by. Use ranking='effect', or the paper's "
+                "model: lx.Explainer.load('paper')."
+            )
+        if not isinstance(top, Integral) or top < 1:
+            raise ValueError(f"top must be a whole number of at least 1, not {top!r}.")
 
     def __repr__(self) -> str:
-        return f"Explainer({self.run.path.name!r})"
+        return f"Explainer({self.description!r})"
+
+
+def as_questions(given: Any) -> list[Question]:
+    is_empty = isinstance(given, list | tuple) and not given
+    return [] if is_empty else read_questions([given] if isinstance(given, Question) else given)
 
 
 def _question(text: str, choices: Sequence[str]) -> Question:
     return Question("", text, choices)  # type: ignore[arg-type]  # it checks and copies any sequence
 
 
-def _questions(given: Any) -> list[Question]:
-    is_empty = isinstance(given, list | tuple) and not given
-    return [] if is_empty else read_questions([given] if isinstance(given, Question) else given)
+def _own_facts(given: Any) -> list[Statement]:
+    facts = read_facts(given) if isinstance(given, str | PathLike) else _as_list(given)
+    return [own_statement(fact) for fact in facts]
 
 
-def _triples(given: Any) -> list[Triple]:
-    items = _as_list(given)
-    is_one_fact = len(items) == 3 and all(isinstance(item, str) for item in items)
-    return [as_triple(item) for item in ([items] if is_one_fact else items)]
+def _names(given: Any) -> list[Named]:
+    return [fact.triple or fact.text for fact in map(own_statement, _as_list(given))]
 
 
 def _as_list(given: Any) -> list[Any]:
+    """One fact need not be put in a list. A tuple of three texts is a triple, unless they are sentences."""
     if given is None:
         return []
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
-def _check_top(top: int, least: int) -> None:
-    if not isinstance(top, Integral) or top < least:
-        raise ValueError(f"top must be a whole number of at least {least}, not {top!r}.")
+    if isinstance(given, str) or not isinstance(given, Iterable):
+        return [given]
+    items = list(given.itertuples(index=False, name=None) if hasattr(given, "itertuples") else given)
+    is_three_names = len(items) == 3 and all(isinstance(one, str) and not one.endswith(".") for one in items)
+    is_triple = is_three_names and (isinstance(given, tuple) or canonical_relation(items[1]) in VERBS)
+    return [tuple(items)] if is_triple else items

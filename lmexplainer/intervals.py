@@ -15,21 +15,22 @@ class Difference(NamedTuple):
     p: float  # the chance of so large a difference by luck
 
 
-def wilson(successes: int, count: int) -> tuple[float, float]:
+def wilson(successes: float, count: int) -> tuple[float, float]:
     """Unlike a resampled interval, it keeps a width at 0% and at 100%."""
-    low, high = binomtest(successes, count).proportion_ci(method="wilson")
+    low, high = binomtest(round(successes), count).proportion_ci(method="wilson")
     return float(low), float(high)
 
 
 def paired_gain(before: np.ndarray, after: np.ndarray) -> Difference:
-    """From one set of right-or-wrong marks to another.
+    """From one set of marks, each from 0 to 1, to another.
 
     The interval is Agresti and Min's (2005), which adds half a question of each kind, and so holds up on a
     short quiz. The p-value is McNemar's, exact.
     """
-    gained, lost, count = int((after & ~before).sum()), int((before & ~after).sum()), len(before)
+    change, count = after.astype(float) - before, len(before)
+    gained, lost = float(change[change > 0].sum()), float(-change[change < 0].sum())
     centre = (gained - lost) / (count + 2)
     spread = 1.96 * np.sqrt(gained + lost + 1 - (gained - lost) ** 2 / (count + 2)) / (count + 2)
-    p = binomtest(gained, gained + lost).pvalue if gained + lost else 1.0
+    p = binomtest(round(gained), round(gained) + round(lost)).pvalue if max(gained, lost) > 0.5 else 1.0
     low, high = np.clip([centre - spread, centre + spread], -1, 1).tolist()
     return Difference((gained - lost) / count, low, high, float(p))

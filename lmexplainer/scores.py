@@ -3,17 +3,22 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 from scipy.stats import binomtest
 
 from .data.questions import Question
+from .explain.odds import leaders
 from .intervals import Difference, paired_gain, wilson
 from .narrate.accuracy import Bar, report_html
 
 _LUCK = 0.05  # a result that luck gives more often than this is not called real
+_COLUMNS = [
+    *("id", "question", "choices", "probabilities", "predicted", "predicted_text", "answer", "answer_text"),
+    *("right", "without_graph", "right_without_graph", "credit", "credit_without_graph"),
+]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -21,7 +26,7 @@ class Scores:
     """What `Explainer.evaluate` gives. Shares are fractions of the questions that have an answer."""
 
     model: str
-    rows: pd.DataFrame  # one for each question; docs/api.md lists the columns
+    rows: pd.DataFrame  # one for each question; docs/reference.md lists the columns
     has_graph: bool
 
     @property
@@ -31,7 +36,7 @@ class Scores:
     @property
     def interval(self) -> tuple[float, float]:
         """95%, for the luck of the questions."""
-        return _bar("", self.marks()).interval
+        return wilson(self.marks().sum(), len(self.scored))
 
     @property
     def chance(self) -> float:
@@ -40,46 +45,52 @@ class Scores:
 
     @property
     def accuracy_without_graph(self) -> float:
-        """That of the same model with every graph emptied."""
-        return float(self.marks("right_without_graph").mean())
+        """That of the same model with no facts."""
+        return float(self.marks("credit_without_graph").mean())
 
     @property
     def graph_gain(self) -> Difference:
-        return paired_gain(self.marks("right_without_graph"), self.marks())
+        return paired_gain(self.marks("credit_without_graph"), self.marks())
 
     @property
     def scored(self) -> pd.DataFrame:
         """The rows that have an answer."""
         return self.rows[self.rows["right"].notna()]
 
-    def marks(self, column: str = "right") -> np.ndarray:
-        return self.scored[column].to_numpy(bool)
+    def marks(self, column: str = "credit") -> np.ndarray:
+        return self.scored[column].to_numpy(float)
+
+    def warned(self) -> "Scores":
+        for concern in self.concerns():
+            warnings.warn(concern, stacklevel=3)
+        return self
 
     def concerns(self) -> list[str]:
         """What `evaluate` warns of."""
         found, marks = [], self.marks()
-        if binomtest(int(marks.sum()), len(marks), self.chance, alternative="greater").pvalue > _LUCK:
+        luck = binomtest(round(marks.sum()), len(marks), self.chance, alternative="greater").pvalue
+        if luck > _LUCK and self.accuracy < 1:  # on a very short quiz, even 100% is within luck
             found.append(
-                f"On these {len(marks)} questions the model cannot be told from chance: {self.accuracy:.1%}, "
-                f"where guessing gets {self.chance:.1%}. Check the answer key, use more questions, or train "
-                "on questions of this kind."
+                f"On these {len(marks)} questions the model is not significantly above chance: "
+                f"{self.accuracy:.1%}, where guessing gets {self.chance:.1%}. Check the answer key, or "
+                "give it facts on their subject."
             )
         if (gain := self.graph_gain).value < 0 and gain.p / 2 < _LUCK:  # one-sided
             found.append(
-                f"The graph is hurting: {self.accuracy:.1%} with it, and {self.accuracy_without_graph:.1%} "
-                "without. Use a graph of these questions' subject, or train on questions of this kind."
+                f"The facts are hurting: {self.accuracy:.1%} with them, and "
+                f"{self.accuracy_without_graph:.1%} without. explainer.audit(questions) shows which mislead."
             )
         return found
 
     def _lines(self) -> list[str]:
         marks, (low, high) = self.marks(), self.interval
         lines = [
-            f"{self.model}: {marks.sum()} right of {len(marks)}, or {self.accuracy:.1%} "
-            f"(95% interval {low:.1%} to {high:.1%}). Guessing gets {self.chance:.1%}."
+            f"{self.model[0].upper()}{self.model[1:]}: {round(marks.sum(), 2):g} right of {len(marks)}, "
+            f"or {self.accuracy:.1%} (95% interval {low:.1%} to {high:.1%}). Guessing gets {self.chance:.1%}."
         ]
         if self.has_graph:
             bare, worth = self.accuracy_without_graph, _points(self.graph_gain)
-            lines.append(f"Without its graph it gets {bare:.1%}, so the graph is worth {worth}.")
+            lines.append(f"With no facts it gets {bare:.1%}, so the facts are worth {worth}.")
         if unanswered := len(self.rows) - len(marks):
             lines.append(f"{unanswered} more questions have no answer, and are not scored.")
         return lines
@@ -90,8 +101,8 @@ class Scores:
     def _repr_html_(self) -> str:
         bars = [_bar("the model", self.marks())]
         if self.has_graph:
-            bars.append(_bar("without its graph", self.marks("right_without_graph")))
-        wrong = self.scored.loc[~self.marks(), ["id", "question", "predicted_text", "answer_text"]]
+            bars.append(_bar("with no facts", self.marks("credit_without_graph")))
+        wrong = self.scored.loc[self.marks() < 1, ["id", "question", "predicted_text", "answer_text"]]
         wrong = wrong.set_axis(["Id", "Question", "The model's answer", "The right answer"], axis=1)
         return report_html(self._lines() + self.concerns(), bars, self.chance, {"Wrong": wrong})
 
@@ -114,7 +125,7 @@ class Comparison:
         return [
             f"First, {self.first.model}: {self.first.accuracy:.1%}.",
             f"Second, {self.second.model}: {self.second.accuracy:.1%}.",
-            f"The second mends {len(self.mended)} and breaks {len(self.broken)} of {len(self.first.scored)} "
+            f"The second fixes {len(self.mended)} and breaks {len(self.broken)} of {len(self.first.scored)} "
             f"answers. That is {change}, {verdict}.",
         ]
 
@@ -125,37 +136,44 @@ class Comparison:
         bars = [_bar("first", self.first.marks()), _bar("second", self.second.marks())]
         titles = ["Id", "Question", "The right answer", "First", "Second"]
         listed = {
-            "Mended": self.mended.set_axis(titles, axis=1),
+            "Fixed": self.mended.set_axis(titles, axis=1),
             "Broken": self.broken.set_axis(titles, axis=1),
         }
         return report_html(self._lines(), bars, self.first.chance, listed)
 
 
-def score(model: str, questions: Sequence[Question], logits: Sequence[np.ndarray], has_graph: bool) -> Scores:
-    """`logits` has [2, choices] for each question: with its graphs, and with them emptied."""
+def credit(question: Question, probabilities: Sequence[float]) -> float:
+    """1 for the right answer, and 1/k for a tie among k that include it. Equal texts are one choice."""
+    assert question.answer is not None
+    winners = {question.choices[choice].strip() for choice in leaders(probabilities)}
+    return (question.choices[question.answer].strip() in winners) / len(winners)
+
+
+def score(model: str, questions: Sequence[Question], probabilities: Sequence[Any], has_graph: bool) -> Scores:
+    """`probabilities` has two lists for each question: with its facts, and with none."""
     rows = []
-    for question, (whole, bare) in zip(questions, logits, strict=True):
-        answer, predicted, without_graph = question.answer, whole.argmax(), bare.argmax()
-        rows.append(
-            {
-                "id": question.id,
-                "question": question.text,
-                "choices": question.choices,
-                "probabilities": softmax(whole).tolist(),
-                "predicted": question.labels[predicted],
-                "predicted_text": question.choices[predicted],
-                "answer": None if answer is None else question.labels[answer],
-                "answer_text": None if answer is None else question.choices[answer],
-                "right": None if answer is None else predicted == answer,
-                "without_graph": question.labels[without_graph],
-                "right_without_graph": None if answer is None else without_graph == answer,
+    for question, (whole, bare) in zip(questions, probabilities, strict=True):
+        row = {
+            "id": question.id,
+            "question": question.text,
+            "choices": question.choices,
+            "probabilities": whole,
+            "predicted": "/".join(question.labels[choice] for choice in leaders(whole)),
+            "predicted_text": " / ".join(dict.fromkeys(question.choices[c] for c in leaders(whole))),
+            "without_graph": "/".join(question.labels[choice] for choice in leaders(bare)),
+        }
+        if question.answer is not None:
+            row |= {
+                "answer": question.labels[question.answer],
+                "answer_text": question.choices[question.answer],
             }
-        )
-    table = pd.DataFrame(rows).astype({"right": "boolean", "right_without_graph": "boolean"})
-    scores = Scores(model, table, has_graph)
-    for concern in scores.concerns():
-        warnings.warn(concern, stacklevel=3)
-    return scores
+            row |= {"credit": credit(question, whole), "credit_without_graph": credit(question, bare)}
+            row |= {"right": row["credit"] == 1, "right_without_graph": row["credit_without_graph"] == 1}
+        rows.append(row)
+    table = pd.DataFrame(rows, columns=_COLUMNS).astype(
+        {"right": "boolean", "right_without_graph": "boolean"}
+    )
+    return Scores(model, table, has_graph)
 
 
 def compare(scores: Scores, other: Scores) -> Comparison:
@@ -167,24 +185,28 @@ def compare(scores: Scores, other: Scores) -> Comparison:
     """
     if not isinstance(scores, Scores) or not isinstance(other, Scores):
         raise ValueError("compare takes two results of explainer.evaluate(questions).")
-    key = ["id", "question", "answer_text"]
-    first, second = (
-        one.scored.astype({"id": str}).sort_values(key, kind="stable") for one in (scores, other)
-    )
-    if first[key].to_numpy().tolist() != second[key].to_numpy().tolist():
+    first, second = _in_order(scores), _in_order(other)
+    if first["asked"].tolist() != second["asked"].tolist():
         raise ValueError(
-            "These scores are of different questions or answers. Evaluate both on the same ones."
+            "These scores are of different questions, choices or answers. Evaluate the same ones."
         )
     second = second.set_axis(first.index).sort_index()
-    before, after = scores.marks(), second["right"].to_numpy(bool)
-    both = scores.scored[key].assign(first=scores.scored["predicted_text"], second=second["predicted_text"])
+    before, after = scores.marks(), second["credit"].to_numpy(float)
+    both = scores.scored[["id", "question", "answer_text"]]
+    both = both.assign(first=scores.scored["predicted_text"], second=second["predicted_text"])
     gain = paired_gain(before, after)
-    mended, broken = both[after & ~before], both[before & ~after]
+    mended, broken = both[after > before], both[after < before]
     return Comparison(scores, other, gain.value, (gain.low, gain.high), gain.p, mended, broken)
 
 
+def _in_order(scores: Scores) -> pd.DataFrame:
+    rows = scores.scored
+    asked = [(str(row.id), row.question, sorted(row.choices), row.answer_text) for row in rows.itertuples()]
+    return rows.assign(asked=list(map(repr, asked))).sort_values("asked", kind="stable")
+
+
 def _bar(label: str, marks: np.ndarray) -> Bar:
-    return Bar(label, float(marks.mean()), wilson(int(marks.sum()), len(marks)))
+    return Bar(label, float(marks.mean()), wilson(marks.sum(), len(marks)))
 
 
 def _points(gain: Difference) -> str:

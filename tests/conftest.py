@@ -10,8 +10,8 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 import lmexplainer as lx
 from lmexplainer.config import MINILM, ROBERTA_BASE
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.explain.answerer import Answerer, own_graph
 from lmexplainer.models.gat.inputs import InputBuilder
+from lmexplainer.training.loading import open_run
 
 REAL_DATA = Path(
     os.environ.get("LMEXPLAINER_DATA") or Path(__file__).parents[2] / "shared" / "data"
@@ -78,8 +78,8 @@ def explainer(demo_run):
 
 
 @pytest.fixture(scope="session")
-def answerer(demo_run):
-    return Answerer(demo_run, own_graph(demo_run))
+def graph_model(demo_run):
+    return open_run(demo_run)
 
 
 @pytest.fixture

@@ -1,77 +1,58 @@
-"""Measure what each concept did to each choice, and pick the reason-elements."""
+"""The reason-elements of section 4.3.1: the concepts of a choice's graph, by attention or by effect."""
 
 import numpy as np
 
-from ..knowledge.element_graph import QUESTION
-from ..knowledge.graph import KnowledgeGraph
+from ..knowledge.element_graph import ANSWER, QUESTION
 from ..knowledge.words import base_words
-from .answered import AnsweredQuestion, log_odds
-from .edits import Deletion
-from .findings import NIL_EFFECT, ReasonElement, RejectedChoice
-from .paths import PathFinder
+from ..models.gat.evidence import GraphEvidence
+from .findings import ReasonElement, RejectedChoice
+from .odds import NIL_EFFECT, log_odds
 
-RANKINGS = ("effect", "attention")
 _ELEMENTS_PER_SIDE = 2  # for and against each rejected choice
 
 
-class ChoiceEvidence:
-    """The concepts of one choice's graph, with the attention that each got and the effect that it had."""
+class ChoiceConcepts:
+    """The concepts on the paths to one choice, with each one's attention and effect."""
 
-    def __init__(self, kg: KnowledgeGraph, answered: AnsweredQuestion, choice: int, text: str) -> None:
-        self.choice, self.graph = choice, answered.graphs[choice]
-        self.attention = answered.attention[choice]
-        self.paths = PathFinder(kg, self.graph)
-        self.names = [kg.concept(concept) for concept in self.graph.concepts]
+    def __init__(self, evidence: GraphEvidence, choice: int) -> None:
+        self.choice, self.graph, self.paths = choice, evidence.graphs[choice], evidence.paths[choice]
+        self.names = [evidence.kg.concept(concept) for concept in self.graph.concepts]
+        self.attention = evidence.attention[choice]
+        self.effect = np.zeros(len(self.names))  # how far the choice's log-odds fall without each
+        whole = log_odds(evidence.logits_with([evidence.graphs])[0])
+        for node in self.paths.nodes:
+            without = log_odds(evidence.logits_without_concept[int(self.graph.concepts[node])])
+            self.effect[node] = whole[choice] - without[choice]
+
         # A choice's own concepts are no reason for it: for "department store", neither "store" nor "stores".
-        own_words = set(base_words(text))
+        own_words = set(base_words(evidence.question.choices[choice]))
         # Nor is a rival met on the way: deleting it guts the rival's graph, which says nothing of this path.
-        is_a_choice = np.isin(self.graph.concepts, list(answered.answer_concepts)) & (
-            self.graph.node_types != QUESTION
-        )
+        of_choices = np.concatenate([graph.concepts[graph.node_types == ANSWER] for graph in evidence.graphs])
+        is_a_choice = np.isin(self.graph.concepts, of_choices) & (self.graph.node_types != QUESTION)
         self.candidates = [
             node
             for node in self.paths.nodes
             if not is_a_choice[node] and not own_words.issuperset(base_words(self.names[node]))
         ]
-        # Set by `measure`: how far deleting each concept lowers the choice's log-odds, and its own logit.
-        self.effect, self.logit_fall = np.zeros((2, len(self.names)))
-
-    def order_by_attention(self) -> list[int]:
-        """The paper's ranking (section 4.3.1), of the nodes that have a path to show."""
-        attended = (node for node in self.paths.nodes if self.attention[node] > 0)  # some baselines pool few
-        return sorted(attended, key=lambda node: -self.attention[node])
-
-    def order_by_effect(self, sign: int = 1) -> list[int]:
-        """The nodes that support this choice, or with `sign=-1` count against it, strongest first."""
-        signed = sign * self.effect
-        return sorted(
-            (node for node in self.candidates if signed[node] >= NIL_EFFECT), key=lambda n: -signed[n]
-        )
 
     def by_attention(self, top: int) -> list[ReasonElement]:
-        return [self._element(node, self.attention) for node in self.order_by_attention()[:top]]
+        """The paper's ranking."""
+        attended = [node for node in self.paths.nodes if self.attention[node] > 0]  # some baselines pool few
+        return self._strongest(attended, self.attention, top)
 
     def by_effect(self, top: int, sign: int = 1) -> list[ReasonElement]:
-        return [self._element(node, sign * self.effect) for node in self.order_by_effect(sign)[:top]]
+        """The concepts that support this choice, or with `sign=-1` count against it."""
+        signed = sign * self.effect
+        return self._strongest([node for node in self.candidates if signed[node] >= NIL_EFFECT], signed, top)
 
     def as_rejected(self) -> RejectedChoice:
         sides = self.by_effect(_ELEMENTS_PER_SIDE), self.by_effect(_ELEMENTS_PER_SIDE, sign=-1)
         return RejectedChoice(self.choice, *sides, is_linked=bool(self.paths.routes))
 
-    def _element(self, node: int, scores: np.ndarray) -> ReasonElement:
-        stops, triples = self.paths.through(node, scores)
-        return ReasonElement(
-            self.names[node], float(self.attention[node]), float(self.effect[node]), triples, stops
-        )
-
-
-def measure(answered: AnsweredQuestion, evidence: list[ChoiceEvidence]) -> None:
-    """Really delete each concept that lies on a path, one at a time, and note its effects."""
-    concepts = sorted({int(one.graph.concepts[node]) for one in evidence for node in one.paths.nodes})
-    logits = answered.logits_after([Deletion(concepts=[concept]) for concept in concepts])
-    effects = log_odds(answered.logits) - log_odds(logits)
-    for one in evidence:
-        nodes = one.paths.nodes
-        rows = np.searchsorted(concepts, one.graph.concepts[nodes])
-        one.effect[nodes] = effects[rows, one.choice]
-        one.logit_fall[nodes] = answered.logits[one.choice] - logits[rows, one.choice]
+    def _strongest(self, nodes: list[int], scores: np.ndarray, top: int) -> list[ReasonElement]:
+        elements = []
+        for node in sorted(nodes, key=lambda node: -scores[node])[:top]:
+            stops, triples = self.paths.through(node, scores)
+            attention, effect = float(self.attention[node]), float(self.effect[node])
+            elements.append(ReasonElement(self.names[node], attention, effect, triples, stops))
+        return elements

@@ -1,22 +1,27 @@
-"""What an explanation holds, and its stored form. docs/explanations.md describes each field."""
+"""What an explanation holds, and its stored form. docs/reference.md describes each field."""
 
-import json
-from dataclasses import asdict, dataclass, field, fields, is_dataclass
-from types import NoneType, UnionType
-from typing import Any, Self, get_args, get_origin
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, Literal, Self
 
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from ..knowledge.facts import fact_sentence
 from ..knowledge.graph import Triple
+from .odds import WORTH_TELLING, leaders, log_odds_of
 
-FORMAT_VERSION = 2  # 1 had no facts, support or margins
-NIL_EFFECT = 0.01  # in log-odds: a change of 1% in the odds
+FORMAT_VERSION = 3
 
 
 @dataclass(frozen=True)
 class Fact:
-    triple: Triple  # head, relation and tail
+    text: str  # the sentence; a user's own, as it was written
+    triple: Triple | None  # head, relation and tail; None for a fact that came as a sentence
     effect: float  # how far the choice's log-odds fall without it
     probabilities_without: list[float]
     other_spellings: list[Triple] = field(default_factory=list)  # they are deleted with it
+    is_own: bool = False  # the user gave it, and not a background graph
 
 
 @dataclass(frozen=True)
@@ -25,7 +30,7 @@ class Support:
 
     effect: float  # how far the choice's log-odds fall without them all
     probabilities_without: list[float]
-    against: Fact | None = None  # the fact that counts most against the choice
+    against: Fact | None = None  # of the facts that name the choice, the one that counts most against it
 
 
 @dataclass(frozen=True)
@@ -33,8 +38,8 @@ class Margin:
     """The answer's lead over one rival, in log-odds: `wording` plus `graph`."""
 
     choice: int
-    wording: float  # the lead with emptied graphs
-    graph: float
+    wording: float  # the lead with no facts
+    graph: float  # what the facts add to it
     words: list[tuple[str, float]]  # how far `wording` falls when each is left out, largest first
 
 
@@ -52,7 +57,7 @@ class RejectedChoice:
     choice: int
     evidence_for: list[ReasonElement]
     evidence_against: list[ReasonElement]
-    is_linked: bool  # whether its graph has any path from the question
+    is_linked: bool  # whether anything that was retrieved links it to the question
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,7 @@ class Narration:
     flags: list[str] = field(default_factory=list)
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, kw_only=True)
 class Findings:
     """All that was measured for one question. `Explanation` adds drawing and saving."""
 
@@ -72,39 +77,58 @@ class Findings:
     choices: list[str]
     answer: int
     probabilities: list[float]
-    probabilities_without_graph: list[float]
-    graph: str | None  # its name; None for a model that reads no graph
+    probabilities_without_graph: list[float]  # with no facts at all
+    # What `with_facts(remove=facts[answer])` predicts. None in a file that is older than this field.
+    probabilities_if_removed: list[float] | None = None
+    model: str = ""  # its description
+    graph: str | None  # where the facts come from; None for a model that has none
+    without: list[str | Triple] = field(default_factory=list)  # what was deleted before answering
+    cuts: list[str] = field(default_factory=list)  # what was left out to fit the model's input
+
+    facts: list[list[Fact]]  # for each choice, those that carry it, strongest first
+    support: list[Support]  # for each choice
+    retrieved: list[Fact] = field(default_factory=list)  # the direct facts, with their effects on the answer
+    deciding_fact: Fact | None = None  # one whose deletion alone changes the answer
+    margins: list[Margin] = field(default_factory=list)  # for each rival
+    word_effects: list[tuple[str, float]]  # empty where the answer with no facts is another
+
+    # Only graph networks have concepts.
     ranking: str
     reason_elements: list[ReasonElement]
     rejected: list[RejectedChoice]
-    word_effects: list[tuple[str, float]]  # empty where the answer without the graph is another
+
     why: str = ""
     why_not: str = ""
     narration: Narration = field(default_factory=Narration)
-    facts: list[list[Fact]] = field(default_factory=list)  # for each choice, strongest first
-    support: list[Support] = field(default_factory=list)  # for each choice
-    margins: list[Margin] = field(default_factory=list)  # for each rival
-    deciding_fact: Fact | None = None  # one whose deletion alone changes the answer
-    without: list[str | Triple] = field(default_factory=list)  # what was deleted before answering
 
-    def __post_init__(self) -> None:
-        if not self.facts:  # a model with no graph, or an explanation of format 1
-            object.__setattr__(self, "facts", [[] for _ in self.choices])
-        if not self.support:
-            object.__setattr__(self, "support", [Support(0.0, self.probabilities) for _ in self.choices])
+    @property
+    def basis(self) -> Literal["facts", "model", "tie"]:
+        """What the answer rests on: facts, what the model knew or guessed, or nothing at all."""
+        if len(self.winners(self.probabilities)) > 1:
+            return "tie"
+        if self.graph_changed_answer:
+            return "facts"
+        gain = log_odds_of(self.probabilities) - log_odds_of(self.probabilities_without_graph)
+        facts_matter = min(gain[self.answer], self.support[self.answer].effect) >= WORTH_TELLING
+        return "facts" if facts_matter else "model"
 
     @property
     def answer_without_graph(self) -> int:
-        return self.probabilities_without_graph.index(max(self.probabilities_without_graph))
+        return int(np.argmax(self.probabilities_without_graph))
 
     @property
     def graph_changed_answer(self) -> bool:
-        return self.choices[self.answer_without_graph] != self.choices[self.answer]
+        return self.winners(self.probabilities_without_graph) != self.winners(self.probabilities)
+
+    def winners(self, probabilities: list[float]) -> list[str]:
+        """The choice that these probabilities favour, or all that tie. A repeated choice counts once."""
+        return list(dict.fromkeys(self.choices[choice] for choice in leaders(probabilities)))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON types, which `from_dict` reads back."""
-        stored = {"format_version": FORMAT_VERSION, **asdict(self)}
-        return json.loads(json.dumps(stored | {"graph_changed_answer": self.graph_changed_answer}))
+        derived = {"basis": self.basis, "graph_changed_answer": self.graph_changed_answer}
+        stored = _adapter(type(self)).dump_python(self, mode="json")
+        return {"format_version": FORMAT_VERSION, **stored, **derived}
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> Self:
@@ -112,20 +136,27 @@ class Findings:
         try:
             if stored["format_version"] > FORMAT_VERSION:
                 raise ValueError("A newer lmexplainer wrote this explanation. Upgrade to open it.")
-            return _rebuilt(cls, stored)
-        except (KeyError, IndexError, TypeError) as error:
-            raise ValueError(f"This is not what `Explanation.to_dict` gives ({error!r}).") from error
+            return _adapter(cls).validate_python(upgrade_explanation(stored))
+        except (KeyError, TypeError, ValidationError) as error:
+            raise ValueError(f"This is not what `Explanation.to_dict` gives: {error!r:.200}") from error
 
 
-def _rebuilt(kind: Any, value: Any) -> Any:
-    """`value`, which came from JSON, as the type `kind`. JSON has no classes and no tuples."""
-    if value is None or isinstance(value, str | int | float):
-        return value
-    if isinstance(kind, UnionType):  # its other member is None or str, which the line above has dealt with
-        (kind,) = set(get_args(kind)) - {NoneType, str}
-    if isinstance(kind, type) and is_dataclass(kind):
-        present = [one for one in fields(kind) if one.name in value]
-        return kind(**{one.name: _rebuilt(one.type, value[one.name]) for one in present})
-    if get_origin(kind) is tuple:
-        return tuple(value)
-    return [_rebuilt(get_args(kind)[0], item) for item in value]
+def upgrade_explanation(stored: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had no facts. In format 2 every fact was a triple, and had no text."""
+
+    def with_texts(value: Any) -> Any:
+        if isinstance(value, list):
+            return [with_texts(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        text = {"text": fact_sentence(value["triple"])} if "triple" in value else {}
+        return text | {name: with_texts(item) for name, item in value.items()}
+
+    if stored["format_version"] > 2:
+        return stored
+    no_support = {"effect": 0.0, "probabilities_without": stored["probabilities"]}
+    count = len(stored["choices"])
+    return {"facts": [[]] * count, "support": [no_support] * count} | with_texts(stored)
+
+
+_adapter = cache(TypeAdapter)

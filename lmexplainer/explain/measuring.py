@@ -3,81 +3,76 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
 from scipy.special import softmax
 
 from ..data.questions import Question
-from ..knowledge.element_graph import ElementGraph
-from ..knowledge.graph import KnowledgeGraph, Triple
-from ..knowledge.naming import fact_key, require_concepts, require_triples
-from .answered import AnsweredQuestion
-from .answerer import Answerer
-from .concepts import ChoiceEvidence, measure
-from .edits import Deletion
-from .facts import FactEvidence, group_spellings
+from ..knowledge.facts import mentions
+from ..models.gat.evidence import GraphEvidence
+from ..models.interface import Evidence, Model, Named
+from .concepts import ChoiceConcepts
+from .facts import FactSearch
 from .findings import Findings, RejectedChoice
-from .words import WordEvidence
+from .words import WordSearch
 
 
-def answer_without(
-    answerer: Answerer, question: Question, without: Sequence[str | Triple]
-) -> AnsweredQuestion:
-    """Answer with these concepts and facts deleted from every choice's graph."""
-    example = answerer.builder.example(question)
-    if without:
-        if answerer.kg is None:
-            raise ValueError(f"Cannot delete {without[0]!r}: an lm_only model reads no graph.")
-        example = example._replace(graphs=_deletion(answerer.kg, example.graphs, without)(example.graphs))
-    return AnsweredQuestion(answerer.scorer, example)
+def evidence_for(model: Model, question: Question, without: Sequence[Named] = ()) -> Evidence:
+    model.require(without)
+    (evidence,) = model.read([question])
+    return evidence.without(without)
 
 
-def find(
-    answerer: Answerer, question: Question, answered: AnsweredQuestion, ranking: str, top: int
+def probabilities_of(evidence: Evidence) -> list[float]:
+    """With every fact kept."""
+    (logits,) = evidence.logits(np.ones((1, len(evidence.facts)), bool))
+    return softmax(logits).tolist()
+
+
+def measure(
+    model: Model, question: Question, ranking: str = "effect", top: int = 5, without: Sequence[Named] = ()
 ) -> Findings:
-    """The words, and for a model with a graph the concepts and the facts, behind an answer."""
-    rivals = [choice for choice in range(len(question.choices)) if choice != answered.answer]
-    words = WordEvidence(answered, question, answerer.builder.text_format)
-    wording_agrees = question.choices[words.wording.argmax()] == question.choices[answered.answer]
+    """The facts and words behind an answer, and for a graph network its concepts."""
+    evidence = evidence_for(model, question, without)
+    words = WordSearch(evidence, question.text)
+    search = FactSearch(evidence, question.choices, words.bare_logits)
+    answer, choices = search.answer, range(len(question.choices))
+    rivals = [choice for choice in choices if choice != answer]
+    facts, support = zip(*map(search.of_choice, choices), strict=True)
+    probabilities = if_removed = softmax(search.logits).tolist()
+    if facts[answer]:  # a real edit, after which retrieval may find other facts in their place
+        edited = model.with_facts([], [fact.triple or fact.text for fact in facts[answer]])
+        (after,) = edited.read([question])
+        if_removed = probabilities_of(after.without(without))
+
+    retrieved = search.direct_facts()
+    is_linked = [any(mentions(fact, choice) for fact in retrieved) for choice in question.choices]
+
     findings = Findings(
         question=question.text,
         choices=question.choices,
-        answer=answered.answer,
-        probabilities=softmax(answered.logits).tolist(),
-        probabilities_without_graph=softmax(words.wording).tolist(),
-        graph=None,
+        answer=answer,
+        probabilities=probabilities,
+        probabilities_without_graph=softmax(words.bare_logits).tolist(),
+        probabilities_if_removed=if_removed,
+        model=model.description,
+        graph=model.source,
+        without=list(without),
+        cuts=evidence.cuts,
+        facts=list(facts),
+        support=list(support),
+        retrieved=retrieved,
+        deciding_fact=search.deciding_fact(),
+        margins=[words.margin(search.logits, answer, rival) for rival in rivals],
+        word_effects=words.effects(answer, top) if words.bare_logits.argmax() == answer else [],
         ranking=ranking,
         reason_elements=[],
-        rejected=[RejectedChoice(rival, [], [], is_linked=False) for rival in rivals],
-        word_effects=words.effects(top) if wording_agrees else [],
-        margins=[words.margin(rival) for rival in rivals],
+        rejected=[RejectedChoice(rival, [], [], is_linked[rival]) for rival in rivals],
     )
-    if (kg := answerer.kg) is None:
+    if not isinstance(evidence, GraphEvidence) or not evidence.graphs:
         return findings
-
-    concepts = [ChoiceEvidence(kg, answered, choice, text) for choice, text in enumerate(question.choices)]
-    measure(answered, concepts)
-    chosen, facts = concepts[answered.answer], FactEvidence(kg, answered)
-    of_choices = [facts.of_choice(one) for one in concepts]
+    chosen = ChoiceConcepts(evidence, answer)
     return replace(
         findings,
-        graph=kg.name,
         reason_elements=chosen.by_effect(top) if ranking == "effect" else chosen.by_attention(top),
-        rejected=[concepts[rival].as_rejected() for rival in rivals],
-        facts=[carrying for carrying, _ in of_choices],
-        support=[support for _, support in of_choices],
-        deciding_fact=facts.deciding_fact(),
+        rejected=[ChoiceConcepts(evidence, rival).as_rejected() for rival in rivals],
     )
-
-
-def _deletion(
-    kg: KnowledgeGraph, graphs: Sequence[ElementGraph], without: Sequence[str | Triple]
-) -> Deletion:
-    concepts: set[int] = set()
-    triples: set[int] = set()
-    spellings = group_spellings(kg, graphs)
-    for named in without:
-        if isinstance(named, str):
-            concepts.update(require_concepts(kg, named))
-        else:
-            for triple in require_triples(kg, named):
-                triples.update(spellings.get(fact_key(kg.triple(triple)), ()))
-    return Deletion(concepts, triples)

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from matplotlib.figure import Figure
 
 from ..explain.findings import Fact, Findings, ReasonElement
-from ..explain.paths import ConceptPath
+from ..knowledge.paths import ConceptPath
 from . import template
 from .drawing import as_bytes, draw_paths
 from .grammar import fact_sentence

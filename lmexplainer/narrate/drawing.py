@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import FancyArrowPatch
 from matplotlib.path import Path as Curve
 
-from ..explain.paths import ConceptPath
+from ..knowledge.paths import ConceptPath
 from .phrases import relation_words
 
 QUESTION_COLOUR, BRIDGE_COLOUR, ANSWER_COLOUR, _LABEL = "#cfe3f7", "#fdebc4", "#cdeccf", "#f4f4f4"

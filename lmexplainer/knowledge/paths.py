@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..knowledge.element_graph import ANSWER, QUESTION, ElementGraph
-from ..knowledge.graph import KnowledgeGraph, Triple
+from .element_graph import ANSWER, QUESTION, ElementGraph
+from .graph import KnowledgeGraph, Triple
 
 Route = tuple[int, ...]  # indices of nodes, from a question concept to an answer concept
 _MAX_EDGES = 3
@@ -59,14 +59,3 @@ class PathFinder:
                 yield (*route, node)
             elif len(route) < _MAX_EDGES and node not in route:
                 yield from self._extend((*route, node))
-
-
-def ranked_paths(kg: KnowledgeGraph, graph: ElementGraph, top: int) -> list[ConceptPath]:
-    """A baseline in the style of PathReasoner: paths by their mean similarity to the context.
-
-    Nothing is trained, and the answering model is not consulted.
-    """
-    paths = PathFinder(kg, graph)
-    direct = [route for route in paths.routes if QUESTION not in graph.node_types[list(route[1:])]]
-    direct.sort(key=lambda route: -graph.similarity[list(route[:-1])].mean())
-    return [paths.named(route) for route in direct[:top]]
