@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 
 import lmexplainer as lx
-from lmexplainer.knowledge import editing, store
+from lmexplainer.knowledge import editing, graph, store
 from lmexplainer.knowledge.editing import edit_graph
+from lmexplainer.knowledge.grounding import ground
+from lmexplainer.knowledge.naming import all_spellings, fact_key
+from lmexplainer.knowledge.relations import relation_vocabulary
 
 ASKED = "Where would you keep a zofubak?", ["kitchen", "garden", "library"]
 
@@ -22,8 +25,8 @@ def loaded(triples):
 @pytest.mark.parametrize("seed", range(3))
 def test_random_edits_give_the_graph_of_the_edited_rows(seed, as_conceptnet, tmp_path, monkeypatch):
     monkeypatch.setenv("LMEXPLAINER_CACHE", str(tmp_path))
-    for module in (store, editing):  # as for ConceptNet, only the new names are indexed
-        monkeypatch.setattr(module, "needs_base_forms", lambda *_: not as_conceptnet)
+    for module in (store, graph, editing):  # as for ConceptNet, only the new names are indexed
+        monkeypatch.setattr(module, "is_conceptnet", lambda *_: as_conceptnet)
     generator = np.random.default_rng(seed)
     names = [f"{word} {n}" for word in ("Kidneys", "knife", "écru", "zebra") for n in range(8)]
 
@@ -36,6 +39,7 @@ def test_random_edits_give_the_graph_of_the_edited_rows(seed, as_conceptnet, tmp
     edited, expected = edit_graph(loaded(rows), add, remove), loaded(rows[:-6] + add)
     assert edited.hash == expected.hash
     assert edited.neighbours.tolist() == expected.neighbours.tolist()
+    assert edited.base_names.tolist() == expected.base_names.tolist()
     for name in (*names, "alone", "kidney 3"):
         assert edited.find(name) == expected.find(name)
 
@@ -60,10 +64,47 @@ def test_an_added_fact_is_grounded_retrieved_and_used(explainer, demo_run, tmp_p
     assert (undone.kg.hash, undone.predict(*ASKED)) == (hash_before, before)
 
 
-def test_removing_one_spelling_of_a_fact_names_the_other(graph_from):
-    kg = graph_from(("knife", "AtLocation", "drawer"), ("knives", "AtLocation", "drawer"))
-    with pytest.warns(UserWarning, match="also remove .*'knives'"):
-        assert edit_graph(kg, remove=[("knife", "AtLocation", "drawer")]).num_edges == 1
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        [("trowel", "AtLocation", "garden shed"), ("trowels", "AtLocation", "garden sheds")],
+        [("eat cake", "Causes", "a mouse"), ("ate cakes", "Causes", "Mice")],
+        [("knife", "RelatedTo", "zorble"), ("zorbles", "RelatedTo", "the knives")],
+    ],
+)
+def test_a_fact_is_removed_with_all_its_spellings(spellings):
+    head, _, tail = spellings[0]
+    others = [("soap", "AtLocation", "bathroom"), (head, "UsedFor", tail), (tail, "Causes", head)]
+    kg = loaded(spellings + others)
+    for spelling in spellings:
+        assert {kg.triple(index) for index in all_spellings(kg, spelling)} == set(spellings)
+        assert edit_graph(kg, remove=[spelling]).hash == loaded(others).hash
+
+
+def test_the_spellings_of_a_fact_are_the_triples_with_its_key(sample_kg):
+    keys = [fact_key(sample_kg.triple(index)) for index in range(sample_kg.num_edges)]
+    for index in range(0, sample_kg.num_edges, 20):
+        expected = [other for other, key in enumerate(keys) if key == keys[index]]
+        assert all_spellings(sample_kg, sample_kg.triple(index)) == expected
+    assert all_spellings(sample_kg, ("no such", "IsA", "thing")) == []
+
+
+def test_a_new_relation_leaves_conceptnets_grounding_and_vocabulary_as_they_were(tmp_path):
+    filler = [(f"a{number}", "RelatedTo", f"b{number}") for number in range(50_001)]
+    kg = loaded([*filler, ("kidneys", "PartOf", "body")])
+    edited = edit_graph(kg, add=[("zorble", "frobnicates", "blix")])
+    edited.save(tmp_path / "edited.parquet")
+    for one in (edited, lx.KnowledgeGraph.load(tmp_path / "edited.parquet")):
+        assert [one.concept(concept) for concept in ground(one, "a kidney of a zorble")] == ["zorble"]
+        expected = [*relation_vocabulary(list(kg.relation_counts)), "frobnicates"]
+        assert relation_vocabulary(list(one.relation_counts)) == expected
+
+
+def test_a_longer_name_does_not_change_how_the_others_are_found():
+    kg = loaded([("give dog bone", "Causes", "joy")])
+    for one in (kg, edit_graph(kg, add=[("one two three four five", "IsA", "count")])):
+        assert ground(one, "Give the dog a bone") == one.find("give dog bone")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.dump import write_dump
 from lmexplainer import KnowledgeGraph
-from lmexplainer.knowledge.relations import map_relations, relation_vocabulary
+from lmexplainer.knowledge.relations import VERBS, canonical_relation, map_relations, relation_vocabulary
 from lmexplainer.storage import cached_stage
 
 CLEAN = "head,relation,tail,weight\nnull,treats,Vitamin B12,2\nnan,treats,007,\nnull,treats,007,0.5\n"
@@ -149,6 +149,17 @@ def test_conceptnet_relations_are_grouped_and_others_are_their_own():
     assert [groups[index] for index in indices] == ["PartOf", "PartOf", "RelatedTo", "RelatedTo"]
     assert (flips.tolist(), unseen) == ([True, False, False, False], ["treats"])
     assert relation_vocabulary(["treats", "HasA"]) == ["treats", "HasA"]
+    assert relation_vocabulary(["HasA", "treats"]) == [*groups, "treats"]
+    indices, _, unseen = map_relations(["can't"], groups)
+    assert (groups[indices[0]], unseen) == ("NotCapableOf", [])
+
+
+def test_a_relation_is_known_by_any_of_its_spellings():
+    for spelling in ("can't", "can’t", "cannot", "can not", "not capable of", "/r/NotCapableOf"):
+        assert canonical_relation(spelling) == "NotCapableOf"
+    for relation, verb in VERBS.items():
+        assert canonical_relation(verb) == canonical_relation(relation.upper()) == relation
+    assert canonical_relation("Side effect") == "Side effect"
 
 
 def test_a_stage_asked_for_twice_at_once_is_built_once_and_seen_whole():

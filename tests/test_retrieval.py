@@ -1,24 +1,31 @@
+import errno
 import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import astuple
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 
 from benchmarks.retrieval import as_networkx, our_retrieval, plain_retrieval
-from lmexplainer import Config, read_questions
-from lmexplainer.explain.paths import PathFinder
+from lmexplainer import Config, KnowledgeGraph, Question, read_questions
+from lmexplainer.knowledge.editing import edit_graph
 from lmexplainer.knowledge.element_graph import ANSWER, OTHER, QUESTION
-from lmexplainer.knowledge.grounding import ground, ground_choice
+from lmexplainer.knowledge.grounding import ground, ground_choice, grounded_shares
 from lmexplainer.knowledge.pruning import prune
 from lmexplainer.knowledge.retrieval import Retriever
 from lmexplainer.knowledge.search import PathSearch
+from lmexplainer.knowledge.words import stem
 from lmexplainer.models.gat.inputs import InputBuilder
 
 NAMES = [
     *("Vitamin B12", "Sjögren's syndrome", "COVID-19", "Москва", "糖尿病", "मधुमेह", "C++", "C", "WHO"),
     *("read book", "knife", "hot dog", "dog", "Kidneys", "the", "fall_asleep"),
     *("sit quietly", "play ball", "write", "writ", "serve", "morn"),
+    *("zorble", "green blix", "Plonkies", "potato"),
 ]
 
 
@@ -40,11 +47,31 @@ def names_kg(graph_from):
         ("She was reading the books with knives", {"read book", "knife"}),
         ("One kidney, falling asleep", {"Kidneys", "fall_asleep"}),
         ("hot dogs", {"hot dog", "dog"}),
+        ("Zorbles, green blixes, a plonky and potatos", {"zorble", "green blix", "Plonkies"}),
         ("?! the", set()),
     ],
 )
 def test_grounding(names_kg, text, expected):
     assert {names_kg.concept(concept) for concept in ground(names_kg, text)} == expected
+
+
+def test_a_stem_is_the_lemma_or_a_made_up_words_singular():
+    words = "knives", "glass", "news", "zorbles", "blixes", "plonkies", "zorble", "glorpus"
+    assert list(map(stem, words)) == [
+        "knife",
+        "glass",
+        "news",
+        "zorble",
+        "blix",
+        "plonky",
+        "zorble",
+        "glorpus",
+    ]
+
+
+def test_the_warning_about_grounding_names_only_the_low_share(names_kg):
+    with pytest.warns(UserWarning, match="^Only 0% of the choices name a concept"):
+        grounded_shares(names_kg, [Question("", "Is it a dog?", ["yes", "no"])])
 
 
 def test_a_choice_that_is_a_concept_stands_for_that_alone(names_kg):
@@ -87,6 +114,16 @@ def test_short_paths_first_keeps_an_odd_bridge_and_has_a_cache_of_its_own(graph_
     assert kept == {False: {"teapot", "stove"}, True: {"zofubak"}}
 
 
+def nodes_on_paths(graph):
+    """The nodes inside a path of two or three edges from the question to the choice."""
+    links = np.zeros((len(graph.concepts),) * 2, int)
+    links[graph.edges[:, 0], graph.edges[:, 2]] = links[graph.edges[:, 2], graph.edges[:, 0]] = 1
+    by_question, by_answer = (links @ (graph.node_types == end) > 0 for end in (QUESTION, ANSWER))
+    is_first = by_question & (by_answer | (links @ by_answer > 0))
+    is_second = by_answer & (links @ by_question > 0)
+    return set(np.flatnonzero(is_first | is_second))
+
+
 @pytest.mark.parametrize("max_nodes", [4, 12, 200])
 def test_element_graphs_fit_have_no_strays_and_hold_true_triples(sample, sample_kg, max_nodes):
     retriever = Retriever(sample_kg, Config(max_nodes=max_nodes))
@@ -95,7 +132,7 @@ def test_element_graphs_fit_have_no_strays_and_hold_true_triples(sample, sample_
     ]
     for graph in graphs:
         assert len(set(graph.concepts)) == len(graph.concepts) < max_nodes
-        assert set(np.flatnonzero(graph.node_types == OTHER)) <= set(PathFinder(sample_kg, graph).nodes)
+        assert set(np.flatnonzero(graph.node_types == OTHER)) <= nodes_on_paths(graph)
         head, triple, tail = graph.edges.T
         assert np.array_equal(graph.concepts[[head, tail]], [sample_kg.head[triple], sample_kg.tail[triple]])
     assert max_nodes == 4 or sum(len(graph.bridges) for graph in graphs) > len(graphs)
@@ -148,3 +185,81 @@ def test_concepts_reached_through_a_dropped_end_have_their_vectors(graph_from):
     retriever = Retriever(kg, Config(max_nodes=4))  # room for two of the question's three concepts
     retriever.retrieve("dog hound tax", ["puppy", "zzz"])
     assert retriever.vectors.table[kg.find("wolf")].float().norm() == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize("sentences", [5, 40])
+def test_the_question_is_kept_after_a_passage(sample_kg, sentences):
+    passage = (
+        "The farmer keeps a cow, a horse, a dog, a pig and a sheep in the barn near a field. " * sentences
+    )
+    retriever = Retriever(sample_kg, Config(max_nodes=8))
+    graphs = {}
+    for asked in ("paper", "piano"):
+        (graphs[asked],) = retriever.retrieve(f"{passage}What about {asked}?", ["goat"])
+        assert sample_kg.find(asked)[0] in graphs[asked].concepts[graphs[asked].node_types == QUESTION]
+    assert not np.array_equal(graphs["paper"].context, graphs["piano"].context)
+
+
+@contextmanager
+def float64_by_default():
+    torch.set_default_dtype(torch.float64)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(torch.float32)
+
+
+@pytest.fixture
+def retrieval(sample, sample_kg, tmp_path, monkeypatch):
+    """Some prompts, and a check of their graphs against plain retrieval's. The cache is then empty."""
+    prompts = [(q.text, q.choices) for q in sample["test"][:12]]
+    plain = Retriever(sample_kg, Config(max_nodes=16))
+    expected = [graph for prompt in prompts for graph in plain.retrieve(*prompt)]
+    monkeypatch.setenv("LMEXPLAINER_CACHE", str(tmp_path))
+
+    def check(found):
+        for one, other in zip([graph for part in found for graph in part], expected, strict=True):
+            for a, b in zip(astuple(one), astuple(other), strict=True):
+                np.testing.assert_allclose(a, b, atol=1e-3, rtol=0)
+
+    return prompts, check
+
+
+def test_four_threads_retrieve_what_one_does(retrieval, sample_kg):
+    (prompts, check), retriever = retrieval, Retriever(sample_kg, Config(max_nodes=16))
+    with ThreadPoolExecutor(4) as pool:
+        check(pool.map(lambda prompt: retriever.retrieve(*prompt), prompts))
+
+
+@pytest.mark.parametrize("mode", [torch.inference_mode, float64_by_default])
+def test_torchs_modes_do_not_change_retrieval(retrieval, sample_kg, mode):
+    prompts, check = retrieval
+    with mode():
+        retriever = Retriever(sample_kg, Config(max_nodes=16))
+        found = [retriever.retrieve(*prompt) for prompt in prompts[:6]]
+    check(found + [retriever.retrieve(*prompt) for prompt in prompts[6:]])
+
+
+def test_a_read_only_cache_serves_what_it_has_and_the_rest_is_computed(retrieval, monkeypatch):
+    (prompts, check), kg = retrieval, KnowledgeGraph.load("sample")
+    Retriever(kg, Config(max_nodes=16)).retrieve_cached(prompts[:2])
+
+    def refuse(*_, **__):  # permissions would not stop a test that runs as root
+        raise OSError(errno.EROFS, "Read-only file system")
+
+    retriever = Retriever(kg, Config(max_nodes=16))
+    monkeypatch.setattr(Path, "mkdir", refuse)
+    check(retriever.retrieve_cached(prompts[:2]) + retriever.retrieve_cached(prompts[2:]))
+    assert edit_graph(kg, remove=[kg.triple(0)]).num_edges < kg.num_edges
+
+
+def test_an_edited_graph_encodes_only_its_new_concepts(sample_kg, monkeypatch):
+    retriever, everything = Retriever(sample_kg, Config()), np.arange(200)
+    retriever.vectors.fill(everything)
+    edited = edit_graph(sample_kg, add=[("aaa zorble", "IsA", "bird")])
+    vectors, encoded = retriever.for_edited(edited).vectors, []
+    monkeypatch.setattr(vectors, "encoder", lambda names: encoded.extend(names) or retriever.encoder(names))
+    vectors.fill(everything)
+    assert encoded == ["aaa zorble"]
+    expected = retriever.encoder([edited.concept(concept) for concept in everything])
+    np.testing.assert_allclose(vectors.table[everything], expected, atol=1e-3)

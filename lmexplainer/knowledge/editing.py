@@ -1,6 +1,5 @@
 """A graph with some facts added or removed. It equals the graph of a file with the same edit."""
 
-import warnings
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from functools import cache
@@ -12,9 +11,9 @@ import pyarrow.compute as pc
 
 from .graph import KnowledgeGraph, Triple
 from .grounding import ground_choice
-from .naming import concepts_named, relation_named, require_triples, spellings_of
+from .naming import all_spellings, concepts_named, relation_named, require_triples
 from .relations import GROUP_OF
-from .store import NameIndex, build_store, index_names, needs_base_forms
+from .store import NameIndex, Triples, build_store, hash_base_names, index_names, is_conceptnet
 
 WITHOUT_LINKS = " (without some links)"  # ends the name of such a graph, by which tables know it
 
@@ -22,9 +21,16 @@ WITHOUT_LINKS = " (without some links)"  # ends the name of such a graph, by whi
 def edit_graph(
     kg: KnowledgeGraph, add: Sequence[Triple] = (), remove: Sequence[Triple] = ()
 ) -> KnowledgeGraph:
-    """A new graph, held in memory. An added fact has weight 1; a concept left with no fact goes too."""
+    """A new graph, held in memory. An added fact has weight 1.
+
+    A removed fact goes with all its spellings, and a concept that is left with no fact goes too.
+    """
     added = [_in_the_graphs_words(kg, triple) for triple in add]
-    return _rebuilt(kg, _all_but(kg, remove), added, kg.name.removesuffix(" (edited)") + " (edited)")
+    is_kept = np.ones(kg.num_edges, bool)
+    for triple in remove:
+        for index in require_triples(kg, triple):
+            is_kept[all_spellings(kg, kg.triple(index))] = False
+    return _rebuilt(kg, is_kept, added, kg.name.removesuffix(" (edited)") + " (edited)")
 
 
 def without_links(kg: KnowledgeGraph, pairs: Iterable[tuple[str, str]]) -> KnowledgeGraph:
@@ -48,25 +54,6 @@ def without_links(kg: KnowledgeGraph, pairs: Iterable[tuple[str, str]]) -> Knowl
     return _rebuilt(kg, is_kept, [], kg.name + WITHOUT_LINKS)
 
 
-def _rebuilt(kg: KnowledgeGraph, is_kept: np.ndarray, added: list[Triple], name: str) -> KnowledgeGraph:
-    if not added and not is_kept.any():
-        raise ValueError("That would remove every fact. Keep at least one.")
-
-    # Concepts and relations are numbered alphabetically, so a new or a lost name shifts those after it.
-    heads, relations, tails = (pa.array([triple[part] for triple in added], pa.string()) for part in range(3))
-    old_ends = np.concatenate([kg.head[is_kept], kg.tail[is_kept]])
-    names, new_id = _renumbered(kg.names, old_ends, pa.concat_arrays([heads, tails]))
-    relation_names, new_relation = _renumbered(pa.array(kg.relations), kg.relation[is_kept], relations)
-    kept = np.stack([new_id[kg.head], new_relation[kg.relation], new_id[kg.tail]])[:, is_kept]
-    new = np.stack([_places(heads, names), _places(relations, relation_names), _places(tails, names)])
-
-    triples = np.concatenate([kept, new], axis=1)
-    weight = np.concatenate([kg.weight[is_kept], np.ones(len(added))])
-    index = _updated_index(kg, names, relation_names.to_pylist(), new_id)
-    store = build_store(names, relation_names.to_pylist(), triples, weight, index)
-    return KnowledgeGraph(store, name)
-
-
 def _in_the_graphs_words(kg: KnowledgeGraph, triple: Triple) -> Triple:
     """Where the graph has "penguin", that is what "A Penguin" means. Any other name is new."""
 
@@ -82,29 +69,52 @@ def _in_the_graphs_words(kg: KnowledgeGraph, triple: Triple) -> Triple:
     return head, relation or triple[1], tail
 
 
-def _all_but(kg: KnowledgeGraph, remove: Sequence[Triple]) -> np.ndarray:
-    removed = [index for triple in remove for index in require_triples(kg, triple)]
-    is_kept = np.ones(kg.num_edges, bool)
-    is_kept[removed] = False
-    if left := [kg.triple(other) for index in removed for other in spellings_of(kg, index) if is_kept[other]]:
-        warnings.warn(
-            f"The graph still says the same in other words. To lose the fact, also remove {left}.",
-            stacklevel=4,
-        )
-    return is_kept
+def _rebuilt(kg: KnowledgeGraph, is_kept: np.ndarray, added: list[Triple], name: str) -> KnowledgeGraph:
+    if not added and not is_kept.any():
+        raise ValueError("That would remove every fact. Keep at least one.")
+    head, relation, tail, weight = (column[is_kept] for column in (kg.head, kg.relation, kg.tail, kg.weight))
+    heads, verbs, tails = (pa.array([triple[part] for triple in added], pa.string()) for part in range(3))
+
+    # Concepts and relations are numbered alphabetically, so a new or a lost name shifts those after it.
+    names, new_id = _renumbered(kg.names, [head, tail], pa.concat_arrays([heads, tails]))
+    relations, new_relation = _renumbered(pa.array(kg.relations), [relation], verbs)
+    triples = Triples(new_id.take(head), new_relation.take(relation), new_id.take(tail), weight)
+    if added:  # a removal leaves the others in order
+        new = _places(heads, names), _places(verbs, relations), _places(tails, names), np.ones(len(added))
+        triples = Triples(*map(np.concatenate, zip(triples, new, strict=True))).sorted_and_distinct()
+
+    # Indexing all of ConceptNet's names takes seconds, so only the new ones are.
+    is_new = np.ones(len(names), bool)
+    is_new[new_id[new_id >= 0]] = False
+    new_names = names.filter(is_new).to_pylist()
+    relation_counts = triples.count_relations(relations.to_pylist())
+    is_like_conceptnet = is_conceptnet(relation_counts, len(names))
+    if kg.is_conceptnet and is_like_conceptnet:
+        index = _merged(kg.index, new_id, index_names(new_names, False), np.flatnonzero(is_new))
+    else:
+        index = index_names(names.to_pylist(), with_base_forms=not is_like_conceptnet)
+
+    edited = KnowledgeGraph(build_store(names, relation_counts, triples, index), name)
+    edited.base_names = np.empty(len(names), np.uint64)
+    edited.base_names[~is_new] = kg.base_names[new_id >= 0]
+    edited.base_names[is_new] = hash_base_names(new_names)
+    return edited
 
 
-def _renumbered(old_names: pa.Array, used: np.ndarray, added: pa.Array) -> tuple[pa.Array, np.ndarray]:
+def _renumbered(old_names: pa.Array, used: list[np.ndarray], added: pa.Array) -> tuple[pa.Array, np.ndarray]:
     """The sorted names that are `used` or `added`, and each old name's place among them, or -1."""
-    is_kept = np.bincount(used, minlength=len(old_names)) > 0
-    is_kept |= pc.is_in(old_names, added).to_numpy(zero_copy_only=False)
-    known = old_names.filter(pc.is_in(old_names, added))
-    new_names = pc.unique(added.filter(pc.invert(pc.is_in(added, known))))
-    unsorted = pa.concat_arrays([old_names.filter(is_kept), new_names])
-    order = pc.sort_indices(unsorted).to_numpy()
-    place = np.full(len(old_names), -1, np.int32)
-    place[is_kept] = np.argsort(order, kind="stable")[: is_kept.sum()]
-    return unsorted.take(order), place
+    is_used = np.zeros(len(old_names), bool)
+    for ids in used:
+        is_used[ids] = True
+    names, places = old_names.filter(is_used), np.arange(is_used.sum())
+    if len(added):
+        known = names.filter(pc.is_in(names, added))
+        names = pa.concat_arrays([names, pc.unique(added.filter(pc.invert(pc.is_in(added, known))))])
+        order = pc.sort_indices(names).to_numpy()
+        names, places = names.take(order), np.flatnonzero(order < len(places))
+    new_id = np.full(len(old_names), -1, np.int32)
+    new_id[is_used] = places
+    return names, new_id
 
 
 def _places(wanted: pa.Array, names: pa.Array) -> np.ndarray:
@@ -112,19 +122,9 @@ def _places(wanted: pa.Array, names: pa.Array) -> np.ndarray:
     return rows[pc.index_in(wanted, names.take(rows)).to_numpy()]
 
 
-def _updated_index(
-    kg: KnowledgeGraph, names: pa.Array, relations: list[str], new_id: np.ndarray
-) -> NameIndex:
-    """Indexing all of ConceptNet's names takes seconds, so there only the new ones are indexed."""
-    with_base_forms = needs_base_forms(relations, len(names))
-    if with_base_forms or needs_base_forms(kg.relations, kg.num_nodes):
-        return index_names(names.to_pylist(), with_base_forms)
-    is_new = np.ones(len(names), bool)
-    is_new[new_id[new_id >= 0]] = False
-    of_new = index_names(names.filter(is_new).to_pylist(), with_base_forms=False)
-    hashes = np.concatenate([kg.index.hashes, of_new.hashes])
-    concepts = np.concatenate([new_id[kg.index.concepts], np.flatnonzero(is_new)[of_new.concepts]])
-    order = np.argsort(hashes, kind="stable")
-    order = order[concepts[order] >= 0]
-    longest_name = max(kg.index.longest_name, of_new.longest_name)
-    return NameIndex(hashes[order], concepts[order].astype(np.int32), longest_name)
+def _merged(old: NameIndex, old_ids: np.ndarray, new: NameIndex, new_ids: np.ndarray) -> NameIndex:
+    """One index from two. The ids say what each one's concepts are now numbered, or -1 if they are gone."""
+    places = old.hashes.searchsorted(new.hashes)
+    hashes = np.insert(old.hashes, places, new.hashes)
+    concepts = np.insert(old_ids.take(old.concepts), places, new_ids[new.concepts])
+    return NameIndex(hashes[concepts >= 0], concepts[concepts >= 0], max(old.longest_name, new.longest_name))

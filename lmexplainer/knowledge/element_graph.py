@@ -29,8 +29,10 @@ class ElementGraph:
 
     def keeping(self, mask: np.ndarray) -> "ElementGraph":
         """Only the nodes in `mask`, and the edges between them. Nothing is retrieved to fill the gap."""
-        edges = self.edges[mask[self.edges[:, 0]] & mask[self.edges[:, 2]]]
-        edges[:, ::2] = (np.cumsum(mask) - 1)[edges[:, ::2]]
+        head, triple, tail = self.edges.T
+        new_index = np.cumsum(mask, dtype=np.int32) - 1  # [nodes]: a kept node's place among the kept ones
+        renumbered = np.stack([new_index[head], triple, new_index[tail]], axis=1)
+        edges = renumbered[mask[head] & mask[tail]]
         return ElementGraph(
             self.concepts[mask], self.node_types[mask], self.similarity[mask], edges, self.context
         )

@@ -1,6 +1,7 @@
 """The knowledge graph: named concepts, and the triples between them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from ..storage import output_file
+from ..storage import cached_stage, output_file, reading_cache
 from .sources import compile_source
-from .store import NameIndex, Store, hash_keys, read_store
-from .words import name_key
+from .store import NameIndex, Store, hash_base_names, hash_keys, is_conceptnet, read_store, unless_read_only
+from .words import LEMMATISER, name_key
 
 Triple = tuple[str, str, str]
 
@@ -34,6 +35,7 @@ class KnowledgeGraph:
         self.neighbours = arrays["neighbours"]  # ... distinct neighbours, in either direction
         self.index = NameIndex(arrays["key_hashes"], arrays["key_concepts"], summary["longest_name"])
         self._name_starts, self._name_bytes = arrays["name_starts"], arrays["name_bytes"]
+        self.is_conceptnet = is_conceptnet(self.relation_counts, self.num_nodes)
 
     @classmethod
     def load(cls, source: Any, **options: Any) -> "KnowledgeGraph":
@@ -58,11 +60,24 @@ class KnowledgeGraph:
     def num_edges(self) -> int:
         return len(self.head)
 
-    @property
+    @cached_property
     def names(self) -> pa.Array:
         """Of all concepts, in the order of their ids, which is alphabetical."""
         buffers = pa.py_buffer(self._name_starts), pa.py_buffer(self._name_bytes)
         return pa.LargeStringArray.from_buffers(self.num_nodes, *buffers).cast(pa.string())
+
+    @cached_property
+    def base_names(self) -> np.ndarray:
+        """[nodes]: a hash that the spellings of one concept share. ConceptNet's take seconds to make."""
+
+        def build(folder: Path) -> None:
+            np.save(folder / "hashes.npy", hash_base_names(self.names.to_pylist()))
+
+        with unless_read_only():
+            folder = cached_stage("graphs", ["base names", self.hash, LEMMATISER], build)
+            with reading_cache(folder):
+                return np.load(folder / "hashes.npy")
+        return hash_base_names(self.names.to_pylist())
 
     def __repr__(self) -> str:
         return f"KnowledgeGraph({self.name!r}: {self.num_nodes:,} concepts, {self.num_edges:,} triples)"

@@ -1,6 +1,5 @@
 """From concepts and triples as a user types them to those of the graph."""
 
-from collections.abc import Iterable
 from difflib import SequenceMatcher, get_close_matches
 from typing import Any
 
@@ -9,9 +8,9 @@ import pyarrow.compute as pc
 
 from .graph import KnowledgeGraph, Triple
 from .relations import SYMMETRIC, VERBS, canonical_relation, relation_key
-from .words import base_words, name_key
+from .store import hash_base_names
+from .words import base_name, name_key, without_article
 
-_ARTICLES = ("a", "an", "the")
 _MOST_COMPARED = 3000  # triples, when looking for the nearest
 
 
@@ -30,14 +29,13 @@ def as_triple(given: Any) -> Triple:
 
 def fact_key(triple: Triple) -> Triple:
     """What all spellings of one fact share: knife and knives, or either direction of "is related to"."""
-    head, relation, tail = triple
-    head, tail = (" ".join(_without_article(base_words(name))) or name for name in (head, tail))
+    head, relation, tail = base_name(triple[0]), triple[1], base_name(triple[2])
     return (tail, relation, head) if relation in SYMMETRIC and tail < head else (head, relation, tail)
 
 
 def concepts_named(kg: KnowledgeGraph, name: str) -> list[int]:
     """Like `kg.find`, but "a penguin" finds "penguin" too."""
-    return kg.find(name) or kg.find(" ".join(_without_article(name.split())))
+    return kg.find(name) or kg.find(" ".join(without_article(name.split())))
 
 
 def relation_named(kg: KnowledgeGraph, name: str) -> str | None:
@@ -63,12 +61,9 @@ def require_triples(kg: KnowledgeGraph, triple: Triple) -> list[int]:
     """The ids of the triples that `triple` names. If there is none, the error offers the nearest."""
     heads, tails = concepts_named(kg, triple[0]), concepts_named(kg, triple[2])
     relation = relation_named(kg, triple[1])
-    between = _from_to(kg, heads, tails)
-    found = [index for index in between if kg.relations[kg.relation[index]] == relation]
+    found = _from_to(kg, heads, relation, tails)
     if not found and relation in SYMMETRIC:
-        found = [
-            index for index in _from_to(kg, tails, heads) if kg.relations[kg.relation[index]] == relation
-        ]
+        found = _from_to(kg, tails, relation, heads)
     if not found:
         nearest = ", ".join(map(repr, _near_triples(kg, triple)))
         remedy = f"The nearest: {nearest}." if nearest else "explainer.retrieved_facts lists real ones."
@@ -76,18 +71,23 @@ def require_triples(kg: KnowledgeGraph, triple: Triple) -> list[int]:
     return found
 
 
-def spellings_of(kg: KnowledgeGraph, index: int) -> list[int]:
-    """The triples that say the same as triple `index`, and share an end with it. It is one of them."""
-    triple, ends = kg.triple(index), [kg.head[index], kg.tail[index]]
-    is_near = (np.isin(kg.head, ends) | np.isin(kg.tail, ends)) & (kg.relation == kg.relation[index])
-    return [
-        other for other in np.flatnonzero(is_near).tolist() if fact_key(kg.triple(other)) == fact_key(triple)
-    ]
+def all_spellings(kg: KnowledgeGraph, triple: Triple) -> list[int]:
+    """The ids of all triples that have the `fact_key` of `triple`, in ascending order."""
+    relation = relation_named(kg, triple[1])
+    base_names = hash_base_names([triple[0], triple[2]])
+    heads, tails = (np.flatnonzero(kg.base_names == base).tolist() for base in base_names)
+    found = _from_to(kg, heads, relation, tails)
+    if relation in SYMMETRIC:
+        found += _from_to(kg, tails, relation, heads)
+    return sorted(set(found))
 
 
-def _from_to(kg: KnowledgeGraph, heads: Iterable[int], tails: list[int]) -> list[int]:
-    outgoing = (index for head in heads for index in range(*kg.triple_starts[head : head + 2]))
-    return [index for index in outgoing if kg.tail[index] in tails]
+def _from_to(kg: KnowledgeGraph, heads: list[int], relation: str | None, tails: list[int]) -> list[int]:
+    found = []
+    for head in heads:
+        start, stop = kg.triple_starts[head : head + 2]
+        found += (start + np.flatnonzero(np.isin(kg.tail[start:stop], tails))).tolist()
+    return [index for index in found if kg.relations[kg.relation[index]] == relation]
 
 
 def _near_concepts(kg: KnowledgeGraph, name: str) -> list[int]:
@@ -109,7 +109,3 @@ def _near_triples(kg: KnowledgeGraph, triple: Triple) -> list[Triple]:
         return shared_ends[index], SequenceMatcher(None, typed, real).ratio()
 
     return [kg.triple(index) for index in sorted(candidates[:_MOST_COMPARED], key=nearness, reverse=True)[:3]]
-
-
-def _without_article(words: list[str]) -> list[str]:
-    return words[1:] if len(words) > 1 and words[0].casefold() in _ARTICLES else words

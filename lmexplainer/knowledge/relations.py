@@ -88,8 +88,13 @@ def canonical_relation(name: str) -> str:
 
 
 def relation_vocabulary(relations: Sequence[str]) -> list[str]:
-    """What a model trained on a graph with these relations learns: the 17 groups, or the graph's own."""
-    return list(_GROUPS) if set(relations) <= set(GROUP_OF) else list(relations)
+    """What a model learns from a graph with these relations, which are given commonest first.
+
+    If the commonest is ConceptNet's, that is the 17 groups and then any others. If not, it is all of them.
+    """
+    if relations and relations[0] not in GROUP_OF:
+        return list(relations)
+    return [*_GROUPS, *(relation for relation in relations if relation not in GROUP_OF)]
 
 
 def map_relations(
@@ -100,11 +105,12 @@ def map_relations(
     Those count as the vocabulary's first entry: RelatedTo, or the training graph's commonest relation.
     """
     index_of = {name: index for index, name in enumerate(vocabulary)}
-    targets = [(name, False) if name in index_of else GROUP_OF.get(name, (name, False)) for name in relations]
-    indices = np.array([index_of.get(name, 0) for name, _ in targets], dtype=np.int32)
-    flips = np.array([flip for _, flip in targets])
-    return (
-        indices,
-        flips,
-        [name for name, (to, _) in zip(relations, targets, strict=True) if to not in index_of],
-    )
+    indices, flips, unseen = np.zeros(len(relations), np.int32), np.zeros(len(relations), bool), []
+    for place, relation in enumerate(relations):
+        name = relation if relation in index_of else canonical_relation(relation)
+        if name not in index_of:
+            name, flips[place] = GROUP_OF.get(name, (name, False))
+        if name not in index_of:
+            unseen.append(relation)
+        indices[place] = index_of.get(name, 0)
+    return indices, flips, unseen

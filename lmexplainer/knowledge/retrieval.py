@@ -1,6 +1,7 @@
 """Ground, search, score and prune. Only the text of a question and of its choices ever comes in."""
 
 import copy
+import re
 from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
@@ -12,14 +13,20 @@ from torch.nn.functional import normalize
 from ..config import Config
 from ..storage import cached_stage, digest, progress, reading_cache
 from .element_graph import ANSWER, OTHER, QUESTION, ElementGraph, load_graphs, save_graphs
-from .encodings import BorrowedVectors, ConceptVectors, SentenceEncoder
+from .encodings import ConceptVectors, SentenceEncoder
 from .graph import KnowledgeGraph
 from .grounding import ground, ground_choice
 from .pruning import prune
 from .search import PathSearch
-from .words import LEMMATISER
+from .store import unless_read_only
+from .words import LEMMATISER, split_words
 
 Prompt = tuple[str, Sequence[str]]  # a question's text and its choices
+
+_VERSION = 2  # of the cached element-graphs: raise it when the same questions would get other graphs
+_QUESTIONS_PER_PART = 1000
+_PASSAGE_WORDS = 80  # a longer text is a passage, with the question as its last sentence
+_BEFORE_LAST_SENTENCE = re.compile(r"(?s)^.*(?:[.!?]\s|[。！？\n])(?=\W*\w)")
 
 
 class Retriever:
@@ -28,14 +35,13 @@ class Retriever:
         self.kg, self.hops, self.max_nodes = kg, config.hops, config.max_nodes
         self.short_first = config.short_paths_first
         self.encoder = SentenceEncoder(config.concept_encoder, revision, config.device)
-        self._stored_vectors = ConceptVectors(kg, self.encoder)
-        self.vectors: ConceptVectors | BorrowedVectors = self._stored_vectors
+        self.vectors = ConceptVectors(kg, self.encoder)
         self.search = PathSearch(kg)
 
     def for_edited(self, kg: KnowledgeGraph) -> "Retriever":
         """A retriever over an edited copy of this one's graph. They share the encoder and its work."""
         other = copy.copy(self)
-        other.kg, other.vectors, other.search = kg, BorrowedVectors(kg, self._stored_vectors), PathSearch(kg)
+        other.kg, other.vectors, other.search = kg, self.vectors.for_edited(kg), PathSearch(kg)
         return other
 
     def retrieve(self, text: str, choices: Sequence[str]) -> list[ElementGraph]:
@@ -46,8 +52,8 @@ class Retriever:
         """`retrieve` for many questions, cached in parts: memory stays flat and a killed job resumes."""
         graphs: list[ElementGraph] = []
         with progress(total=len(prompts), desc="element-graphs", unit=" questions") as bar:
-            for start in range(0, len(prompts), 1000):
-                part = prompts[start : start + 1000]
+            for start in range(0, len(prompts), _QUESTIONS_PER_PART):
+                part = prompts[start : start + _QUESTIONS_PER_PART]
                 graphs += self._cached_part(part)
                 bar.update(len(part))
         in_order = iter(graphs)
@@ -57,15 +63,22 @@ class Retriever:
         def build(folder: Path) -> None:
             save_graphs(self._retrieve_all(prompts), folder)
 
-        key = self.kg.hash, self.encoder.fingerprint, LEMMATISER, self.hops, self.max_nodes, digest(prompts)
-        folder = cached_stage("element-graphs", (*key, "short first") if self.short_first else key, build)
-        with reading_cache(folder):
-            graphs = load_graphs(folder)
-        self.vectors.fill(np.concatenate([graph.concepts for graph in graphs]))  # in case they were deleted
-        return graphs
+        method = _VERSION, LEMMATISER, self.encoder.fingerprint, self.hops, self.max_nodes, self.short_first
+        with unless_read_only():
+            folder = cached_stage("element-graphs", (self.kg.hash, method, digest(prompts)), build)
+            with reading_cache(folder):
+                graphs = load_graphs(folder)
+            self.vectors.fill(np.concatenate([graph.concepts for graph in graphs]))
+            return graphs
+        return self._retrieve_all(prompts)
 
     def _retrieve_all(self, prompts: Sequence[Prompt]) -> list[ElementGraph]:
-        ends = [pair for text, choices in prompts for pair in self.ground(text, choices)]
+        ends, texts, asked = [], [], []  # for each choice of each question
+        for text, choices in prompts:
+            ends += self.ground(text, choices)
+            texts += [part for choice in choices for part in (text, choice)]
+            asked += [self._asked_after_a_passage(text)] * len(choices)
+
         # Searching twice costs less than holding every path, and lets new names be encoded in large batches.
         needed = np.zeros(self.kg.num_nodes, bool)
         for question, answer in ends:
@@ -73,9 +86,13 @@ class Retriever:
             needed[self.search.between(question, answer, self.hops)[0]] = True
         self.vectors.fill(np.flatnonzero(needed))
 
-        texts = [part for text, choices in prompts for choice in choices for part in (text, choice)]
         contexts = self.encoder(texts).reshape(len(ends), 2, -1)
-        return [self.element_graph(*pair, context) for pair, context in zip(ends, contexts, strict=True)]
+        return [self.element_graph(*pair, *rest) for pair, *rest in zip(ends, contexts, asked, strict=True)]
+
+    def _asked_after_a_passage(self, text: str) -> list[int]:
+        if len(split_words(text)) <= _PASSAGE_WORDS:
+            return []
+        return ground(self.kg, _BEFORE_LAST_SENTENCE.sub("", text, count=1))
 
     def ground(self, text: str, choices: Sequence[str]) -> list[tuple[np.ndarray, np.ndarray]]:
         """Question concepts and answer concepts for each choice. One that is both counts as the answer's."""
@@ -86,9 +103,14 @@ class Retriever:
             for answer in answers
         ]
 
-    def element_graph(self, question: np.ndarray, answer: np.ndarray, context: np.ndarray) -> ElementGraph:
-        """Search and prune. The vectors of `question` and `answer` must have been filled."""
-        z = normalize(torch.from_numpy(context).float().sum(0), dim=0)
+    def element_graph(
+        self, question: np.ndarray, answer: np.ndarray, context: np.ndarray, asked: Sequence[int] = ()
+    ) -> ElementGraph:
+        """Search and prune. The vectors of `question` and `answer` must have been filled.
+
+        Where there is no room for all of `question`, the concepts in `asked` are the last to go.
+        """
+        z = normalize(torch.from_numpy(context).float().sum(0), dim=0)  # [dim]: the question with the choice
 
         def similarity(concepts: np.ndarray) -> np.ndarray:
             return (self.vectors.table.index_select(0, torch.from_numpy(concepts)).float() @ z).numpy()
@@ -96,7 +118,8 @@ class Retriever:
         def most_similar(concepts: np.ndarray, limit: int) -> np.ndarray:
             if len(concepts) <= limit:
                 return concepts
-            return np.sort(concepts[np.argsort(-similarity(concepts), kind="stable")[:limit]])
+            order = np.lexsort([-similarity(concepts), ~np.isin(concepts, asked)])  # by the last key first
+            return np.sort(concepts[order[:limit]])
 
         # However long the text, its own concepts leave some room for what lies between them.
         answer = most_similar(answer, self.max_nodes // 4)
@@ -107,8 +130,7 @@ class Retriever:
         bridges = candidates[prune(paths, similarity(candidates), room, self.short_first)]
 
         concepts = np.concatenate([question, answer, bridges])
-        node_types = np.repeat([QUESTION, ANSWER, OTHER], [len(question), len(answer), len(bridges)]).astype(
-            np.int8
-        )
+        counts = len(question), len(answer), len(bridges)
+        node_types = np.repeat(np.array([QUESTION, ANSWER, OTHER], np.int8), counts)
         edges = self.search.triples_among(concepts)
         return ElementGraph(concepts, node_types, similarity(concepts), edges, context)

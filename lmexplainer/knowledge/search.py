@@ -4,15 +4,19 @@ These loops run once for each choice, over neighbour lists of up to tens of thou
 compiles them. Their cost follows the neighbourhood that they visit, not the size of the graph.
 """
 
+import threading
+
 import numpy as np
 from numba import njit
 
 from .graph import KnowledgeGraph
 
-_END, _NEAR_QUESTION, _NEAR_ANSWER, _TAKEN = 1, 2, 4, 8
+_END, _NEAR_QUESTION, _NEAR_ANSWER, _TAKEN = 1, 2, 4, 8  # the bits of a concept's mark
 
 
-class PathSearch:
+class PathSearch(threading.local):
+    """Each thread that uses it gets its own scratch space."""
+
     def __init__(self, kg: KnowledgeGraph) -> None:
         self._kg = kg
         self._marks = np.zeros(kg.num_nodes, np.int32)  # scratch space; each loop leaves it zeroed
@@ -65,6 +69,7 @@ def _between(
     from_question = question_degrees < answer_degrees
     frontier, far_flag = (near_question, _NEAR_ANSWER) if from_question else (near_answer, _NEAR_QUESTION)
     here, there = (0, 1) if from_question else (1, 0)
+    # Each path's inside: the concept next to the question, and the one next to the answer.
     paths = np.empty((min(question_degrees, answer_degrees) + len(frontier), 2), np.int32)
     count = 0
     for node in frontier:
@@ -77,6 +82,7 @@ def _between(
                     paths[count, here], paths[count, there] = node, other
                     count += 1
 
+    # List the distinct concepts inside the paths, and renumber the paths by that list.
     inside = paths[:count].ravel()
     concepts = np.empty(len(near_question) + len(near_answer), np.int32)
     size = 0
@@ -96,7 +102,7 @@ def _between(
 def _triples_among(
     starts: np.ndarray, tails: np.ndarray, marks: np.ndarray, concepts: np.ndarray
 ) -> np.ndarray:
-    marks[concepts] = np.arange(1, len(concepts) + 1)
+    marks[concepts] = np.arange(1, len(concepts) + 1)  # each one's index plus 1, so that 0 is none of them
     found = np.empty(((starts[concepts + 1] - starts[concepts]).sum(), 3), np.int32)
     count = 0
     for head, concept in enumerate(concepts):

@@ -1,8 +1,10 @@
 """Compile a table of triples into flat arrays, which reopen memory-mapped."""
 
+import errno
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,7 +15,7 @@ from scipy.sparse import csr_array
 
 from ..storage import reading_cache
 from .relations import GROUP_OF
-from .words import lemma, name_key
+from .words import base_name, made_up_stem, name_key
 
 _ARRAYS = (
     *("name_starts", "name_bytes", "head", "relation", "tail", "weight"),
@@ -34,16 +36,39 @@ class NameIndex(NamedTuple):
     longest_name: int  # in words
 
 
-def write_store(triples: pa.Table, folder: Path) -> None:
+class Triples(NamedTuple):
+    """Each is [triples]. The first three are ids."""
+
+    head: np.ndarray
+    relation: np.ndarray
+    tail: np.ndarray
+    weight: np.ndarray
+
+    def sorted_and_distinct(self) -> "Triples":
+        """By head, then tail, then relation. A repeated triple counts once, with its highest weight."""
+        columns = self.head, self.tail, self.relation
+        codes = np.ravel_multi_index(columns, [column.max() + 1 for column in columns])
+        order = np.argsort(codes, kind="stable")
+        firsts = np.flatnonzero(np.diff(codes[order], prepend=-1))
+        head, tail, relation = (column[order[firsts]].astype(np.int32) for column in columns)
+        highest = np.maximum.reduceat(self.weight[order], firsts)
+        return Triples(head, relation, tail, highest.astype(np.float32))
+
+    def count_relations(self, relations: list[str]) -> dict[str, int]:
+        return dict(zip(relations, np.bincount(self.relation).tolist(), strict=True))
+
+
+def write_store(table: pa.Table, folder: Path) -> None:
     """Names and triples are put in one order, so the same facts give the same ids and the same hash."""
-    ends = pa.chunked_array(triples["head"].chunks + triples["tail"].chunks)
+    ends = pa.chunked_array(table["head"].chunks + table["tail"].chunks)
     names = pc.unique(ends).sort()
     head, tail = pc.index_in(ends, names).to_numpy().reshape(2, -1)
-    relations = pc.unique(triples["relation"]).sort()
-    relation = pc.index_in(triples["relation"], relations).to_numpy()
-    weight = triples["weight"].fill_null(1.0).to_numpy()
-    index = index_names(names.to_pylist(), needs_base_forms(relations.to_pylist(), len(names)))
-    store = build_store(names, relations.to_pylist(), np.stack([head, relation, tail]), weight, index)
+    relations = pc.unique(table["relation"]).sort()
+    relation = pc.index_in(table["relation"], relations).to_numpy()
+    triples = Triples(head, relation, tail, table["weight"].fill_null(1.0).to_numpy()).sorted_and_distinct()
+    relation_counts = triples.count_relations(relations.to_pylist())
+    index = index_names(names.to_pylist(), with_base_forms=not is_conceptnet(relation_counts, len(names)))
+    store = build_store(names, relation_counts, triples, index)
     for name, array in store.arrays.items():
         np.save(folder / f"{name}.npy", array)
     (folder / "graph.json").write_text(json.dumps(store.summary))
@@ -55,36 +80,47 @@ def read_store(folder: Path) -> Store:
         return Store(arrays, json.loads((folder / "graph.json").read_text()))
 
 
+@contextmanager
+def unless_read_only() -> Iterator[None]:
+    """Skip the rest of the block if it cannot write to the cache. The caller then works in memory."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+
+
 def build_store(
-    names: pa.Array, relations: list[str], triples: np.ndarray, weight: np.ndarray, index: NameIndex
+    names: pa.Array, relation_counts: dict[str, int], triples: Triples, index: NameIndex
 ) -> Store:
-    """`triples` is [3, triples]: head, relation and tail, as places in `names` and `relations`."""
-    (head, relation, tail), weight = _sorted_and_distinct(triples, weight, len(names), len(relations))
-    links = csr_array((np.ones(len(head), dtype=bool), (head, tail)), shape=(len(names), len(names)))
+    """`triples` are sorted and distinct."""
+    triple_starts = np.append(0, np.bincount(triples.head, minlength=len(names)).cumsum())
+    links = csr_array(
+        (np.ones(len(triples.tail), bool), triples.tail.copy(), triple_starts.astype(np.int32)),
+        shape=(len(names), len(names)),
+    )
+    links.sum_duplicates()
     links = links + links.T
     _, name_starts, name_bytes = names.cast(pa.large_string()).buffers()
     contents = {
         "name_starts": np.frombuffer(name_starts, np.int64, len(names) + 1),
         "name_bytes": np.frombuffer(name_bytes, np.uint8, pc.sum(pc.binary_length(names)).as_py()),
-        "head": head,
-        "relation": relation,
-        "tail": tail,
-        "weight": weight,
+        **triples._asdict(),
     }
     indexes = {
-        "triple_starts": np.searchsorted(head, np.arange(len(names) + 1)),
+        "triple_starts": triple_starts,
         "neighbour_starts": links.indptr.astype(np.int64),
         "neighbours": links.indices.astype(np.int32),
         "key_hashes": index.hashes,
         "key_concepts": index.concepts,
     }
-    fingerprint = hashlib.sha256(json.dumps(relations).encode())
+    fingerprint = hashlib.sha256(json.dumps(list(relation_counts)).encode())
     for array in contents.values():
-        fingerprint.update(array.tobytes())
+        fingerprint.update(array.data)
     summary = {
         "hash": fingerprint.hexdigest()[:16],
-        "relations": relations,
-        "relation_counts": np.bincount(relation).tolist(),
+        "relations": list(relation_counts),
+        "relation_counts": list(relation_counts.values()),
         "longest_name": index.longest_name,
     }
     arrays = {name: np.ascontiguousarray(array) for name, array in (contents | indexes).items()}
@@ -93,22 +129,10 @@ def build_store(
     return Store(arrays, summary)
 
 
-def _sorted_and_distinct(
-    triples: np.ndarray, weight: np.ndarray, num_names: int, num_relations: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """By head, then tail, then relation. A repeated triple counts once, with its highest weight."""
-    head, relation, tail = triples
-    codes = (head.astype(np.int64) * num_names + tail) * num_relations + relation
-    order = np.argsort(codes, kind="stable")
-    firsts = np.flatnonzero(np.diff(codes[order], prepend=-1))
-    highest = np.maximum.reduceat(weight[order], firsts)
-    return triples[:, order[firsts]].astype(np.int32), highest.astype(np.float32)
-
-
-def needs_base_forms(relations: list[str], num_names: int) -> bool:
-    """ConceptNet lists base forms itself. Elsewhere "kidney" should also find a node named "Kidneys"."""
-    is_conceptnet = set(relations) <= set(GROUP_OF) and num_names > 100_000
-    return not is_conceptnet
+def is_conceptnet(relation_counts: dict[str, int], num_names: int) -> bool:
+    """Large, and nearly all in ConceptNet's relations: a few facts of your own leave it ConceptNet."""
+    of_conceptnet = sum(count for relation, count in relation_counts.items() if relation in GROUP_OF)
+    return num_names > 100_000 and of_conceptnet > 0.9 * sum(relation_counts.values())
 
 
 def hash_keys(keys: Iterable[str]) -> np.ndarray:
@@ -117,13 +141,18 @@ def hash_keys(keys: Iterable[str]) -> np.ndarray:
     return np.frombuffer(digests, "<u8")
 
 
+def hash_base_names(names: list[str]) -> np.ndarray:
+    return hash_keys(map(base_name, names))
+
+
 def index_names(names: list[str], with_base_forms: bool) -> NameIndex:
+    """ConceptNet lists base forms itself. Elsewhere "kidney" should also find a node named "Kidneys"."""
     keys = [name_key(name) for name in names]
     concepts = list(range(len(keys)))
     if with_base_forms:
         taken = set(keys)
         for concept in range(len(names)):
-            if (base := " ".join(map(lemma, keys[concept].split()))) not in taken:
+            if (base := " ".join(map(made_up_stem, keys[concept].split()))) not in taken:
                 keys.append(base)
                 concepts.append(concept)
     hashes = hash_keys(keys)

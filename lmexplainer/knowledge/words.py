@@ -59,7 +59,7 @@ def lemma(word: str) -> str:
     if base != word:
         return _MENDED_BASES.get(base, base)
     # The dictionary leaves the "-ing" on a verb that can also be a noun, such as "sitting" or "buying".
-    match = regex.fullmatch(r"(\w*[aeiouy]\w*)ing", word)
+    match = word.endswith("ing") and regex.fullmatch(r"(\w*[aeiouy]\w*)ing", word)
     if not match or word in _ING_NOUNS or word in STOP_WORDS:
         return word
     verb = match[1]
@@ -73,12 +73,27 @@ def lemma(word: str) -> str:
 @lru_cache(maxsize=200_000)
 def stem(word: str) -> str:
     """For matching: the lemma, or the singular of a made-up word's regular plural ("blixes" is "blix")."""
-    if lemma(word) != word or simplemma.is_known(word, lang="en"):
+    if not word.endswith("s") or lemma(word) != word or simplemma.is_known(word, lang="en"):
         return lemma(word)
     for plural, singular in _REGULAR_PLURALS:
         if match := regex.fullmatch(plural, word):
             return match[1] + singular
     return word
+
+
+def made_up_stem(word: str) -> str:
+    """The stem of "zorbles", but only the lemma of "potatos", which is no made-up word."""
+    is_made_up = stem(word) != lemma(word) and not simplemma.is_known(stem(word), lang="en")
+    return stem(word) if is_made_up else lemma(word)
+
+
+def without_article(words: list[str]) -> list[str]:
+    return words[1:] if len(words) > 1 and words[0].casefold() in ("a", "an", "the") else words
+
+
+def base_name(name: str) -> str:
+    """What all spellings of one concept share: "The Knives" and "a knife" are "knife"."""
+    return " ".join(without_article([stem(word) for word in name_key(name).split()])) or name
 
 
 def base_words(text: str) -> list[str]:
