@@ -150,10 +150,6 @@ class Config(_Settings):
     def uses_graph(self) -> bool:
         return self.model not in MODELS or MODELS[self.model].reader is not None
 
-    @property
-    def extra_datasets(self) -> list[str]:
-        return []
-
     def without_folders(self) -> "Config":
         """For records, which get shared: files are named without the folders of this machine."""
         settings = vars(self) | {"kg": self.kg.name if isinstance(self.kg, LoadedGraph) else self.kg}

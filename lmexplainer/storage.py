@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from filelock import FileLock, Timeout
-from platformdirs import user_cache_path, user_data_path
 from tqdm import tqdm
 
 # Raise a stage's version when its contents change for the same key. The other stages keep their caches.
@@ -28,12 +27,18 @@ class DiskFullError(OSError, ValueError):
 
 def data_dir() -> Path:
     """Raw downloads. May be read-only."""
-    return Path(os.environ.get("LMEXPLAINER_DATA") or user_data_path("lmexplainer")).expanduser()
+    return _folder("LMEXPLAINER_DATA", "user_data_path")
 
 
 def cache_dir() -> Path:
     """Derived files. Safe to delete, and may be read-only."""
-    return Path(os.environ.get("LMEXPLAINER_CACHE") or user_cache_path("lmexplainer")).expanduser()
+    return _folder("LMEXPLAINER_CACHE", "user_cache_path")
+
+
+def _folder(variable: str, default: str) -> Path:
+    import platformdirs  # here, since the trainer imports this module and needs neither folder
+
+    return Path(os.environ.get(variable) or getattr(platformdirs, default)("lmexplainer")).expanduser()
 
 
 def is_writable(folder: Path) -> bool:

@@ -1,25 +1,24 @@
 """`start_from`: training goes on from a finished run's weights."""
 
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
 from safetensors.torch import load_file
 
 import lmexplainer as lx
-from lmexplainer.training.record import PREDICTIONS, RECORD, WEIGHTS
-from reproduction.stand_in import write_questions
+from lmexplainer.training.record import PREDICTIONS, RECORD, WEIGHTS, Run
 from reproduction.tables import row_key, setting_parts, title_of
 
+QUESTIONS = Path(__file__).parent / "released" / "d550f52" / "questions"
 STANDING_STILL = {"encoder_lr": 0, "graph_lr": 0}
 
 
 @pytest.fixture(scope="module")
-def train(tiny_settings, sample, tmp_path_factory):
+def train(tiny_settings, tmp_path_factory):
     folder = tmp_path_factory.mktemp("start")
-    for split, questions in sample.items():
-        write_questions(questions[:16], folder / "questions" / f"{split}.jsonl")
-    usual = tiny_settings | {"dataset": folder / "questions", "epochs": 1, "output_dir": folder}
+    usual = tiny_settings | {"dataset": QUESTIONS, "epochs": 1, "output_dir": folder}
     return lambda **settings: lx.train(lx.Config.from_profile("demo", **usual | settings))
 
 
@@ -35,9 +34,8 @@ def probabilities(run):
 pytestmark = pytest.mark.filterwarnings("ignore:This run ended at chance")
 
 
-@pytest.mark.parametrize("model", ["lmexplainer", "fact_reader"])
-def test_before_it_learns_a_run_answers_as_the_one_that_it_started_from(train, earlier, model):
-    settings = {"model": model, "seed": 1, **STANDING_STILL}
+def test_before_it_learns_a_run_answers_as_the_one_that_it_started_from(train, earlier):
+    settings = {"seed": 1, **STANDING_STILL}
     started, fresh = train(start_from=earlier.path, **settings), train(**settings)
     assert probabilities(started) == pytest.approx(probabilities(earlier), abs=1e-5)
     assert probabilities(fresh) != pytest.approx(probabilities(earlier), abs=1e-3)
@@ -45,36 +43,14 @@ def test_before_it_learns_a_run_answers_as_the_one_that_it_started_from(train, e
 
 def test_the_new_run_learns_and_needs_the_earlier_one_no_more(train, earlier, tmp_path):
     copy = shutil.copytree(earlier.path, tmp_path / "mine")
-    run = train(start_from=copy, model="fact_reader")
+    run = train(start_from=copy)
     assert (copy / WEIGHTS).read_bytes() == (earlier.path / WEIGHTS).read_bytes()
-    assert load_file(run.path / WEIGHTS)["reader.gate.weight"].any()
-    assert run.config.start_from == "mine"
-    assert "started from mine" in setting_parts(run)
+    before, after = load_file(copy / WEIGHTS), load_file(run.path / WEIGHTS)
+    assert not all(after[name].equal(before[name]) for name in before)
+    assert Run.load(run.path).config.start_from == "mine"
+    assert "started from mine" in setting_parts(Run.load(run.path))
     shutil.rmtree(copy)
     assert sum(lx.Explainer.load(run).predict("Where is milk?", ["oven", "fridge"])) == pytest.approx(1)
-
-
-def test_a_blend_lies_between_the_start_and_the_trained_weights(train, earlier):
-    settings = {"start_from": earlier.path, "model": "fact_reader"}
-    runs = earlier, train(**settings), train(start_share=0.25, **settings)
-    start, trained, blend = (load_file(run.path / WEIGHTS) for run in runs)
-    assert "reader.gate.weight" in trained.keys() - start.keys()
-    for name, weight in trained.items():
-        expected = 0.75 * weight + 0.25 * start.get(name, weight)
-        assert blend[name].numpy() == pytest.approx(expected.numpy(), abs=1e-6)
-    assert "25% of that start blended in" in setting_parts(runs[-1])
-
-
-def test_both_splits_are_scored_with_the_blend(train, earlier):
-    settings = {"start_from": earlier.path, "graph_lr": 0.05}  # one step must move the answers
-    wholly_back, trained = train(start_share=1, **settings), train(**settings)
-    assert probabilities(wholly_back) == pytest.approx(probabilities(earlier), abs=1e-5)
-    assert probabilities(trained) != pytest.approx(probabilities(earlier), abs=1e-3)
-
-
-def test_a_blend_needs_a_start(train):
-    with pytest.raises(ValueError, match="set start_from too"):
-        train(start_share=0.25)
 
 
 def test_other_weights_under_the_same_name_make_another_run(train, earlier, tmp_path):
@@ -119,3 +95,9 @@ def test_a_folder_without_a_run_or_without_weights_is_refused(train, earlier, tm
 def test_a_continued_run_never_fills_one_of_the_papers_rows():
     _, model, _ = row_key(lx.Config.from_profile("cpu", start_from="bundled"))
     assert title_of(model) == "LMExplainer + earlier training"
+
+
+def test_weights_that_the_earlier_run_lacks_start_fresh(train):
+    without_graph_head = train(graph_loss=0)
+    run = train(start_from=without_graph_head.path)
+    assert load_file(run.path / WEIGHTS).keys() > load_file(without_graph_head.path / WEIGHTS).keys()

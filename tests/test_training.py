@@ -1,30 +1,36 @@
 import csv
 import json
 import os
-import signal
+import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
-from safetensors.torch import load_file
+from safetensors.torch import load_file, save_file
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 import lmexplainer as lx
-from benchmarks import gpu
 from lmexplainer import hardware
 from lmexplainer.hardware import Hardware
 from lmexplainer.models.gat.inputs import InputBuilder
-from lmexplainer.training.batching import epoch_plan
-from lmexplainer.training.optimizer import group_of
+from lmexplainer.training.batching import epoch_plan, largest, load_steps
 from lmexplainer.training.pipeline import _warn_at_chance
+from lmexplainer.training.record import Run
+from lmexplainer.training.seeds import summarize
 from lmexplainer.training.trainer import Trainer
 
+QUESTIONS = Path(__file__).parent / "released" / "d550f52" / "questions"  # 48, 10 and 10
 pytestmark = pytest.mark.filterwarnings("ignore:This run ended at chance")
 
 
@@ -44,8 +50,23 @@ def start(config, sample, sample_kg):
     return start
 
 
-def flags(config):
-    return [f"--{name}={value}" for name, value in vars(config).items()]
+@pytest.fixture
+def quick(config):
+    """A run of two steps."""
+    return replace(config, dataset=QUESTIONS, epochs=1)
+
+
+def script(config, folder):
+    """It has no `__main__` guard, as a user's may not."""
+    (folder / "script.py").write_text(f"import lmexplainer as lx; lx.train(lx.Config(**{vars(config)}))")
+    return folder / "script.py"
+
+
+@pytest.fixture
+def paper_inputs(tiny_encoders, sample, sample_kg):
+    config = lx.Config.from_profile("paper", encoder=tiny_encoders["roberta"], gat_dim=8, device="cpu")
+    builder = InputBuilder(config, sample_kg)
+    return builder, builder.examples(sample["dev"][:4])
 
 
 def weights(run):
@@ -53,7 +74,7 @@ def weights(run):
 
 
 def predictions(run):
-    with (run.path / "predictions.csv").open() as file:
+    with (run.path / "predictions.csv").open(encoding="utf-8-sig") as file:
         return list(csv.DictReader(file))
 
 
@@ -83,12 +104,12 @@ def test_a_killed_run_resumes_to_the_same_result(config, tmp_path):
     whole = lx.train(config)
     config = replace(config, output_dir=str(tmp_path / "b"))
     folder = tmp_path / "b" / "runs" / whole.path.name
-    with subprocess.Popen([sys.executable, "-m", "lmexplainer", *flags(config)]) as process:
+    with subprocess.Popen([sys.executable, script(config, tmp_path)]) as process:
         while process.poll() is None and not (folder / "unfinished" / "epoch-1.safetensors").exists():
             time.sleep(0.005)
         time.sleep(0.15)
         process.kill()
-    assert process.returncode == -signal.SIGKILL
+    assert not (folder / "run.json").exists()
     assert (folder / "unfinished" / "checkpoint.safetensors").exists()
 
     steps, step = [], Trainer.step
@@ -106,16 +127,16 @@ def test_two_processes_make_the_same_updates_as_one(config, tmp_path, sample):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    launch = (
-        f"--multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {port} -m lmexplainer"
-    )
+    launch = f"--multi_gpu --num_processes 2 --main_process_ip 127.0.0.1 --main_process_port {port}"
     command = [sys.executable, "-m", "accelerate.commands.launch", *launch.split()]
     environment = {
         "GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo",
         "ACCELERATE_USE_CPU": "true",
     }
     config = replace(config, output_dir=str(tmp_path / "b"))
-    subprocess.run([*command, *flags(config)], env=os.environ | environment, check=True, timeout=300)
+    subprocess.run(
+        [*command, script(config, tmp_path)], env=os.environ | environment, check=True, timeout=300
+    )
 
     assert len(list((tmp_path / "b").rglob("run.json"))) == 1
     together = lx.train(config)
@@ -141,14 +162,14 @@ def test_a_run_resumes_on_another_kind_of_processor(start, tmp_path, monkeypatch
         patch.setattr(hardware, "has_native_bf16", lambda device: True)
         first, examples = start(epochs=1, precision="auto", lora_rank=2)
         assert any(weight.dtype == torch.bfloat16 for weight in first.network.parameters())
-        first.fit(lambda _: examples, examples, tmp_path)
+        first.fit(examples, examples, tmp_path)
         in_bf16 = first.predict(examples)
     monkeypatch.setattr(hardware, "has_native_bf16", lambda device: False)
     second, _ = start(epochs=1, precision="auto", lora_rank=2)
-    second.fit(lambda _: examples, examples, tmp_path)
+    second.fit(examples, examples, tmp_path)
     np.testing.assert_allclose(np.concatenate(second.predict(examples)), np.concatenate(in_bf16), atol=0.02)
     third, _ = start(epochs=2, precision="auto", lora_rank=2)
-    third.fit(lambda _: examples, examples, tmp_path)
+    third.fit(examples, examples, tmp_path)
     assert [kind["precision"] for kind in third.progress.hardware] == ["bf16", "fp32"]
     assert third.progress.losses[:-1] == first.progress.losses
 
@@ -166,23 +187,23 @@ def test_the_best_epoch_is_kept_and_patience_stops_the_run(start, tmp_path, monk
     trainer, examples = start(epochs=9, patience=2, graph_lr=0.1)
     scores = iter([0.3, 0.6, 0.5, 0.6])
     monkeypatch.setattr("lmexplainer.training.trainer.accuracy", lambda *_: next(scores))
-    assert trainer.fit(lambda _: examples, examples, tmp_path).name == "epoch-2.safetensors"
+    assert trainer.fit(examples, examples, tmp_path).name == "epoch-2.safetensors"
     assert len(trainer.progress.dev_accuracies) == 4
     assert trainer.predict(examples) == trainer.progress.best_dev_probabilities
 
 
 def test_the_encoder_rests_during_frozen_epochs(start, tmp_path):
     trainer, examples = start(epochs=3, frozen_epochs=2)
-    trainer.fit(lambda _: examples, examples, tmp_path)
-    steps = {(group_of(name), count) for name, count in trainer.optimizer.steps.items()}
-    assert steps == {("encoder", 1), ("graph", 3)}
+    trainer.fit(examples, examples, tmp_path)
+    steps = {(name.startswith("encoder."), count) for name, count in trainer.optimizer.steps.items()}
+    assert steps == {(True, 1), (False, 3)}
 
 
 def test_nan_stops_training_before_it_is_saved(start, tmp_path):
     trainer, examples = start(checkpoint_seconds=0)
     trainer.network.reader.from_vector.weight.data[0, 0] = torch.nan
     with pytest.raises(ValueError, match="NaN at step 1"):
-        trainer.fit(lambda _: examples, examples, tmp_path)
+        trainer.fit(examples, examples, tmp_path)
     assert not list(tmp_path.glob("*.safetensors"))
 
 
@@ -190,7 +211,7 @@ def test_a_damaged_checkpoint_is_named_and_left(start, tmp_path):
     trainer, examples = start()
     (tmp_path / "checkpoint.safetensors").write_bytes(b"half a file")
     with pytest.raises(ValueError, match=r"checkpoint\.safetensors.*Delete it"):
-        trainer.fit(lambda _: examples, examples, tmp_path)
+        trainer.fit(examples, examples, tmp_path)
     assert (tmp_path / "checkpoint.safetensors").read_bytes() == b"half a file"
 
 
@@ -236,22 +257,23 @@ def test_an_epoch_has_every_question_once(start):
     assert plans[0] == plans[1] != plans[2]
 
 
-def test_the_loss_and_its_gradient_never_read_a_tensors_values(monkeypatch):
+def test_the_loss_and_its_gradient_never_read_a_tensors_values(paper_inputs, monkeypatch):
     """The meta device has shapes and no values, so whatever would make a GPU's host wait fails on it."""
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())  # which it does not support
-    config = lx.Config.from_profile("paper", max_nodes=12, gat_dim=8)
-    examples, collator = gpu.random_examples(2, config)
-    network = gpu.random_network(config, small=True).train().to("meta")
-    network.loss(collator(examples).to(torch.device("meta")))[0].backward()
+    builder, examples = paper_inputs
+    network = builder.new_network().train().to("meta")
+    network.loss(builder.collator(examples[:2]).to(torch.device("meta")))[0].backward()
     assert all(weight.grad.is_meta for weight in network.trained_weights().values())
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="the benchmarks measure memory with `resource`")
 def test_the_gpu_benchmark_needs_no_library_of_data_preparation():
     blocked = [
         "numba",
         "pooch",
         "simplemma",
-        "lmexplainer.knowledge",
+        "lmexplainer.knowledge.graph",
+        "lmexplainer.knowledge.retrieval",
         "lmexplainer.data.downloads",
         "platformdirs",
     ]
@@ -266,22 +288,239 @@ def test_the_gpu_benchmark_needs_no_library_of_data_preparation():
     assert min(figures[name]["questions_per_second"] for name in ("ours", "per_edge")) > 0
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere no worker is started")
-def test_a_script_without_a_main_guard_ends_although_workers_load_its_batches(config, tmp_path):
-    (script := tmp_path / "script.py").write_text(
-        "import multiprocessing, torch, lmexplainer as lx\n"
-        "from lmexplainer.training import batching\n"
-        "multiprocessing.set_start_method('spawn', force=True)\n"
-        "as_for_a_gpu = batching.loader_options(torch.device('cuda'))\n"
-        "assert as_for_a_gpu['num_workers']\n"
-        "batching.loader_options = lambda device: as_for_a_gpu\n"
-        f"lx.train(lx.Config(**{vars(replace(config, model='lm_only', epochs=1))}))\n"
-    )
-    subprocess.run([sys.executable, script], check=True, timeout=300)
-    assert len(list(tmp_path.rglob("run.json"))) == 1
-
-
 def test_the_package_leaves_the_allocator_alone():
     assert [
         path for path in Path(lx.__file__).parent.rglob("*.py") if "mallopt" in path.read_text("utf-8")
     ] == []
+
+
+def test_predictions_start_with_a_byte_order_mark_and_pandas_reads_them(demo_run):
+    assert (demo_run.path / "predictions.csv").read_bytes().startswith(b"\xef\xbb\xbfsplit,id,")
+    assert pd.read_csv(demo_run.path / "predictions.csv").columns[0] == "split"
+
+
+def test_what_is_trained_from_a_runs_config_goes_where_the_user_said(quick, sample_kg, tmp_path, monkeypatch):
+    sample_kg.save(graph := tmp_path / "graphs" / "mine.parquet")
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(elsewhere)
+    config = replace(quick, kg=graph, output_dir="../far/out")
+    run = lx.train(config)
+    assert run.config == lx.train(config).config == config
+    assert lx.train(replace(run.config, seed=1)).path.parent.samefile(tmp_path / "far" / "out" / "runs")
+    assert not list(elsewhere.iterdir())
+
+
+def test_a_record_names_no_local_encoders_path_and_the_run_knows_that_encoder(quick, tmp_path):
+    folder = shutil.copytree(quick.encoder, tmp_path / "private" / "mine")
+    run = lx.train(replace(quick, encoder=folder, concept_encoder=folder))
+    assert "private" not in (run.path / "run.json").read_text()
+    assert run.record["config"]["encoder"] == "./mine"
+
+    def predict():
+        return lx.Explainer.load(run.path).predict("What barks?", ["dog", "cat"])
+
+    expected = predict()
+    os.utime(folder / "model.safetensors", (0, 0))  # as after copying
+    assert predict() == expected
+    changed = {name: weight + 1 for name, weight in load_file(folder / "model.safetensors").items()}
+    save_file(changed, folder / "model.safetensors")
+    with pytest.raises(ValueError, match="mine has changed since the run was trained"):
+        predict()
+    shutil.rmtree(folder)
+    with pytest.raises(FileNotFoundError, match="mine, which is gone"):
+        predict()
+
+
+def test_an_encoder_that_cannot_be_read_in_one_pass_trains_by_its_name_alone(quick, tmp_path):
+    tokenizer = AutoTokenizer.from_pretrained(quick.encoder)
+    sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2, "intermediate_size": 32}
+    architecture = AutoConfig.for_model("modernbert", **sizes)
+    AutoModel.from_config(architecture).save_pretrained(tmp_path / "modern")
+    tokenizer.save_pretrained(tmp_path / "modern")
+    config = replace(quick, encoder=tmp_path / "modern", model="lm_only")
+    run = lx.train(config)
+    assert (config.encoding, run.record["config"]["encoding"]) == ("one_pass", "per_choice")
+    assert lx.train(replace(config, encoding="per_choice")).path == run.path
+
+
+def test_threads_and_torchs_defaults_do_not_change_a_run(quick, tmp_path):
+    def train(name):
+        with torch.inference_mode():
+            return lx.train(replace(quick, dropout=0.2, output_dir=tmp_path / name))
+
+    expected = lx.train(replace(quick, dropout=0.2))
+    torch.set_default_dtype(torch.float64)
+    try:
+        with ThreadPoolExecutor(2) as threads:
+            runs = list(threads.map(train, "bc"))
+        assert torch.get_default_dtype() == torch.float64
+    finally:
+        torch.set_default_dtype(torch.float32)
+    for run in runs:
+        torch.testing.assert_close(weights(run), weights(expected), rtol=0, atol=0)
+
+
+def test_tensorboard_gets_the_records_curves_and_the_run_keeps_its_name(quick):
+    run = lx.train(replace(quick, epochs=2, log_with="tensorboard"))
+    logs = Path(quick.output_dir) / "logs" / run.path.name
+    events = EventAccumulator(str(logs)).Reload()
+    curves = run.record["curves"]
+    for name, steps, values in [
+        ("train_loss", [1, 2, 3, 4], curves["step_loss"]),
+        ("dev_accuracy", [2, 4], curves["dev_accuracy"]),
+        ("test_accuracy", [4], [run.metrics["test_accuracy"]]),
+    ]:
+        assert [event.step for event in events.Scalars(name)] == steps
+        assert [event.value for event in events.Scalars(name)] == pytest.approx(values, abs=1e-4)
+    assert quick.encoder not in next(logs.rglob("hparams.yml")).read_text()
+    assert lx.train(replace(quick, epochs=2)).path == run.path
+
+
+def test_a_tracker_that_is_not_installed_is_named_before_any_work(quick, monkeypatch):
+    monkeypatch.setitem(sys.modules, "wandb", None)
+    with pytest.raises(ValueError, match="pip install wandb"):
+        lx.train(replace(quick, log_with="wandb"))
+    assert not Path(quick.output_dir).exists()
+
+
+def test_only_seeds_are_averaged(demo_run):
+    def run(dev, own_inputs=None, **settings):
+        record = demo_run.record | {"metrics": {"dev_accuracy": dev, "test_accuracy": dev - 0.1}}
+        record["config"] = record["config"] | settings
+        return Run(demo_run.path, record | ({"own_inputs": own_inputs} if own_inputs else {}))
+
+    seeds = [run(0.6, seed=0), run(0.8, seed=2), run(0.7, seed=1, micro_batch_size=1)]
+    table = summarize([*seeds, seeds[0], run(0.5, edge_counts=False)])
+    assert list(table)[:5] == ["dataset", "model", "encoder", "edge_counts", "seeds"]
+    assert (table["edge_counts"].tolist(), table["seeds"].tolist()) == ([True, False], [[0, 1, 2], [0]])
+    scores = table[["dev_mean", "dev_std", "test_mean", "test_std"]]
+    np.testing.assert_allclose(scores, [[0.7, 0.1, 0.6, 0.1], [0.5, np.nan, 0.4, np.nan]])
+    assert len(summarize([run(0.6, "one quiz", seed=0), run(0.6, "another quiz", seed=1)])) == 2
+    assert summarize([str(demo_run.path)]).equals(summarize(demo_run))
+    with pytest.raises(ValueError, match="one setting and one seed"):
+        summarize([run(0.6), run(0.7)])
+    with pytest.raises(ValueError, match="no run"):
+        summarize([])
+
+
+def test_the_paper_profile_decays_no_bias_and_no_layer_norm(paper_inputs):
+    builder, _ = paper_inputs
+    trainer = Trainer(builder.new_network(), builder.collator, replace(builder.config, weight_decay=100))
+    trained = trainer.network.trained_weights()
+    for weight in trained.values():
+        torch.nn.init.ones_(weight)
+        weight.grad = torch.zeros_like(weight)  # so that only decay moves it
+    trainer.optimizer.step(1.0)
+    decayed = {name for name, weight in trained.items() if (weight < 1).all()}
+    spared = {name for name, weight in trained.items() if (weight == 1).all()}
+    modules = dict(trainer.network.named_modules())
+    kinds = {name: type(modules[name.rpartition(".")[0]]) for name in trained}
+    biases_and_norms = {
+        name for name in trained if name.endswith("bias") or kinds[name] is torch.nn.LayerNorm
+    }
+    assert spared >= biases_and_norms > set()
+    assert decayed >= {name for name in trained if kinds[name] is torch.nn.Linear} - biases_and_norms > set()
+
+
+def limit_memory(trainer, questions):
+    """As on a GPU that holds so many questions with the encoder tuned, and any number with it frozen."""
+    loss = trainer.network.loss
+
+    def limited_loss(batch, tune_encoder=True):
+        result = loss(batch, tune_encoder)
+        if tune_encoder and len(batch.answers) > questions:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB.")
+        return result
+
+    trainer.network.loss = limited_loss
+
+
+def test_a_micro_batch_that_fits_is_found_first_and_the_search_leaves_no_trace(start, tmp_path, monkeypatch):
+    settings = {"frozen_epochs": 1, "dropout": 0.2}
+    told, examples = start(micro_batch_size=4, **settings)
+    told.fit(examples, examples, tmp_path)
+    monkeypatch.setattr(Hardware, "is_gpu", True)
+    trainer, _ = start(micro_batch_size=16, **settings)
+    limit_memory(trainer, questions=5)
+    (tmp_path / "again").mkdir()
+    trainer.fit(examples, examples, tmp_path / "again")
+    assert trainer.progress.hardware[0]["micro_batch_size"] == 4
+    assert trainer.progress.losses == told.progress.losses
+    torch.testing.assert_close(trainer.network.state_dict(), told.network.state_dict(), rtol=0, atol=0)
+
+
+def test_the_paper_profile_fits_a_16_gb_t4_in_fp32(monkeypatch):
+    """On the meta device, which has sizes and no values: add up what a backward pass would need."""
+    pytest.importorskip("resource")
+    from benchmarks import gpu
+
+    monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
+    monkeypatch.setattr(Hardware, "choose", lambda *_: Hardware(torch.device("meta"), bf16=False))
+    config = lx.Config.from_profile("paper")
+    examples, collator = gpu.random_examples(32, config)
+    examples[0] = examples[0]._replace(tokens=examples[0].tokens._replace(question=[5] * 100))
+    with torch.device("meta"):
+        network = gpu.random_network(config, small=False)  # RoBERTa-large's sizes
+    trainer, loss = Trainer(network, collator, config), network.loss
+    # The weights, RAdam's two moments, the gradients and the reserve.
+    held = 5 * sum(weight.nbytes for weight in network.parameters())
+    own = {weight.untyped_storage() for weight in network.parameters()}
+    peaks = []
+
+    def limited_loss(*arguments):
+        saved = set()
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda t: saved.add(t.untyped_storage()) or t, lambda t: t
+        ):
+            result = loss(*arguments)
+        peaks.append(held + sum(storage.nbytes() for storage in saved - own))
+        if peaks[-1] > 15e9:  # what the driver leaves
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB.")
+        return result
+
+    network.loss = limited_loss
+    assert 2 <= trainer._micro_batch_that_fits(examples) < config.micro_batch_size
+    assert peaks[0] > 30e9
+
+
+def test_a_device_too_small_for_one_question_is_refused_before_the_first_step(start, tmp_path, monkeypatch):
+    monkeypatch.setattr(Hardware, "is_gpu", True)
+    trainer, examples = start(frozen_epochs=1)
+    limit_memory(trainer, questions=0)
+    with pytest.raises(ValueError, match=r"Not even one question fits.*lora_rank"):
+        trainer.fit(examples, examples, tmp_path)
+    assert trainer.progress.step == 0
+
+
+def test_the_search_tries_the_longest_text_and_the_largest_graphs(start):
+    _, examples = start()
+    edges = [sum(len(graph.edges) for graph in example.graphs) for example in examples]
+    examples[3] = examples[3]._replace(tokens=examples[3].tokens._replace(question=[5] * 99))
+    longest, heaviest = largest(examples, 2)
+    assert longest is examples[3]
+    assert len(heaviest.graphs) == max(len(example.graphs) for example in examples)
+    rivals = [
+        size for size, one in zip(edges, examples, strict=True) if len(one.graphs) == len(heaviest.graphs)
+    ]
+    assert sum(len(graph.edges) for graph in heaviest.graphs) == max(rivals)
+
+
+def test_for_a_gpu_one_thread_collates_at_most_one_step_ahead(start):
+    trainer, examples = start()
+    collated_by = []
+
+    def collator(questions):
+        collated_by.append(threading.get_ident())
+        return trainer.collator(questions)
+
+    steps = [[list(range(size))] for size in range(1, 11)]
+    for number, (batch,) in enumerate(load_steps(examples, steps, collator, torch.device("meta")), start=1):
+        assert (len(batch.answers), len(collated_by) <= number + 1) == (number, True)
+    assert len(collated_by) == 10
+    assert len(set(collated_by) - {threading.get_ident()}) == 1
+
+
+def test_a_gradient_that_is_not_finite_shows_in_the_loss(start):
+    trainer, examples = start()
+    next(iter(trainer.optimizer.weights.values())).register_hook(lambda gradient: gradient + torch.inf)
+    assert trainer.step([trainer.collator(examples)], len(examples), 1.0).isnan()

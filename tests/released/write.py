@@ -31,11 +31,9 @@ TINY = {
     "device": "cpu",
     "checkpoint_seconds": 0,
 }
-SETTINGS = {"finished": TINY, "unfinished": TINY | {"encoding": "per_choice", "text_in_graph": True}}
-# Finished runs that only have to open. The fact reader's settings are those of 0.1, which could train one.
-MIXTURE = {"reading_questions": 20, "lone_fact_share": 0.25, "thinned_share": 0.3, "start_share": 0.25}
-OTHER_MODELS = {
-    "fact_reader": TINY | MIXTURE | {"model": "fact_reader", "short_paths_first": True},
+SETTINGS = {
+    "finished": TINY,
+    "unfinished": TINY | {"encoding": "per_choice", "text_in_graph": True},
     "baseline": TINY | {"model": "qagnn"},
 }
 EDIT = {"add": [("trowel", "is found in", "garden"), ("penguin", "cannot", "fly")]}
@@ -69,25 +67,22 @@ def main(folder, scratch):
         lines = (SAMPLE / f"{split}.jsonl").read_text().splitlines(keepends=True)
         (folder / "questions" / f"{split}.jsonl").write_text("".join(lines[:size]))
 
-    settings = SETTINGS | OTHER_MODELS
-
-    def config(name, output_dir, **more):
+    def config(name, output_dir):
         places = {"dataset": folder / "questions", "kg": "sample", "output_dir": output_dir}
-        return lx.Config.from_profile("cpu", **settings[name], **places, **more)
+        return lx.Config.from_profile("cpu", **SETTINGS[name], **places)
 
     runs = {
         "finished": lx.train(config("finished", folder)),
         "unfinished": lx.train(config("unfinished", scratch)),  # what the broken run must come to
+        "baseline": lx.train(config("baseline", folder)),
     }
-    runs["baseline"] = lx.train(config("baseline", folder))
-    runs["fact_reader"] = lx.train(config("fact_reader", folder, start_from=runs["finished"].path))
     train_until_broken(config("unfinished", folder))
     questions = lx.read_questions(folder / "questions" / "dev.jsonl")
     answers = {}
     for name, run in runs.items():
         explainer = lx.Explainer.load(run.path)
         answers[name] = {
-            "settings": settings[name],
+            "settings": SETTINGS[name],
             "folder": run.path.name,
             "step_loss": run.record["curves"]["step_loss"],
             "probabilities": [explainer.predict(one.text, one.choices) for one in questions],
