@@ -3,9 +3,8 @@
 import json
 
 from ..explain.findings import Findings
-from .grammar import fact_sentence
-from .rivals import why_not
 from .selection import told_facts
+from .template import narrate
 
 
 def why_prompt(e: Findings) -> str:
@@ -30,7 +29,7 @@ def why_not_prompt(e: Findings) -> str:
 def facts_why_prompt(e: Findings) -> str:
     answer = _json(e.choices[e.answer])
     asked = f"A model was asked {_json(e.question)}, with the choices {_json(e.choices)}. It chose {answer}."
-    if facts := [fact_sentence(fact.triple) for fact in told_facts(e, e.answer)]:
+    if facts := [fact.text for fact in told_facts(e, e.answer)]:
         evidence = f"Tests show that it relied on these facts: {_json(facts)}."
         task = f"In two sentences, say why it chose {answer}. Quote the facts, and give no other reason."
     else:
@@ -42,7 +41,7 @@ def facts_why_prompt(e: Findings) -> str:
 def facts_why_not_prompt(e: Findings) -> str:
     return (
         f"A model was asked {_json(e.question)}, and chose {_json(e.choices[e.answer])}.\n"
-        f"Tests show why it did not take the other choices: {_json(why_not(e))}.\n"
+        f"Tests show why it did not take the other choices: {_json(narrate(e).why_not.splitlines())}.\n"
         "Say this again in one short, plain paragraph. Name each of those choices, and give no other reason."
     )
 

@@ -1,115 +1,89 @@
-"""The "why not": for each rival, what speaks for it, and what outweighs that."""
+"""The "why not": for each rival, what the facts say of it, and what puts the answer ahead."""
 
 from collections import defaultdict
-from itertools import product
 
 from ..explain.findings import Fact, Findings, Margin
-from ..knowledge.words import base_words
-from .grammar import CONTRASTS, asks_for_a_denial, fact_sentence, likewise_sentence, negation_in
-from .phrases import capitalised, listed, percent, quoted, wording_that
-from .selection import WORTH_TELLING, is_about, key_words, told_facts, told_objection
+from ..explain.odds import SMALLEST_EFFECT, WORTH_TELLING
+from ..knowledge.facts import key_of, terms
+from .phrases import cited, full_stop, listed, percent, quoted
+from .selection import helping_facts, is_misread, told_facts, told_objection
 
-NEAR_TIE = 1.25  # the answer's probability, as a multiple of a rival's
-_DISTANT = 0.02  # under this probability, any rival but the closest gets a shorter reason
-_PLURALS = {
-    "fact gives it": "fact gives them",
-    "facts support it": "facts support them",
-    "a fact supports it": "facts support them",
-    "it is contrasted": "they are contrasted",
-    "alone it is": "alone they are",
-    "It loses": "They lose",
-    " that too": " those too",
-}
+_CONTENDER = 0.15  # from this probability up, a rival's fact is named. The closest rival's always is
+_UNAIDED = "the model rates {it} lower even without facts"
+_BY_FACTS = "the facts do more for {answer}"
+_SAME_FACT = "the same fact holds for {it}, so it does not separate the choices"
+_NO_FACT = "no fact was found for {it}"
+
+Reason = tuple[str, str]  # a clause with places for {it}, {answer} and {fact}; and that fact
 
 
-def why_not(e: Findings) -> list[str]:
+def why_not(e: Findings) -> str:
     """A line for each reason, the closest rival first. Rivals that lose for the same reason share one."""
-    lines, rivals_by_reason = [], defaultdict(list)
-    closest_first = sorted(e.margins, key=lambda margin: -e.probabilities[margin.choice])
-    for margin in {e.choices[margin.choice]: margin for margin in closest_first}.values():  # no name twice
-        name, probability = e.choices[margin.choice], e.probabilities[margin.choice]
-        if name == e.choices[e.answer]:
-            lines.append(f"{capitalised(name)} ({percent(probability)}) repeats the answer.")
-        elif e.probabilities[e.answer] < NEAR_TIE * probability:
-            backing = f" {capitalised(_backing(e, margin.choice))}." if e.graph else ""
-            tie = f"is almost tied with {e.choices[e.answer]}"
-            lines.append(f"{capitalised(name)} ({percent(probability)}) {tie}.{backing}")
-        else:
-            is_distant = probability < _DISTANT and margin is not closest_first[0]
-            rivals_by_reason[_loses_because(e, margin, is_distant)].append(margin.choice)
-    for reason, rivals in rivals_by_reason.items():
-        shares = [percent(e.probabilities[rival]) for rival in rivals]
-        share = f"{shares[0]} each" if len(shares) > 1 and len(set(shares)) == 1 else ", ".join(shares)
-        if len(rivals) > 1:
-            for singular, plural in _PLURALS.items():
-                reason = reason.replace(singular, plural)
-        names = listed([e.choices[rival] for rival in rivals], last="or")
-        lines.append(f"Not {names} ({share}): {reason}.")
-    return lines
+    winners = e.winners(e.probabilities)
+    margins = [margin for margin in e.margins if e.choices[margin.choice] not in winners]
+    margins.sort(key=lambda margin: -e.probabilities[margin.choice])
+    reasons = {margin.choice: _own_reason(e, margin, is_closest=margin is margins[0]) for margin in margins}
+    shared = _shared_reasons(e, [margin for margin in margins if reasons[margin.choice] is None])
+    rivals_by_reason = defaultdict(list)
+    for rival, reason in reasons.items():
+        rivals_by_reason[reason or shared[rival]].append(rival)
+
+    answer = quoted(e.choices[e.answer]) if len(e.choices[e.answer]) < 30 else "the answer"
+    lines = []
+    for (clause, fact), rivals in rivals_by_reason.items():
+        names = listed(list(dict.fromkeys(quoted(e.choices[rival]) for rival in rivals)), last="or")
+        share = percent(sum(e.probabilities[rival] for rival in rivals))
+        it, share = ("it", share) if len(rivals) == 1 else ("them", f"{share} together")
+        lines.append(full_stop(f"Not {names} ({share}): {clause.format(it=it, answer=answer, fact=fact)}"))
+    return "\n".join(lines) or "No choice was rejected."
 
 
-def _loses_because(e: Findings, margin: Margin, is_distant: bool) -> str:
-    answer, facts = e.choices[e.answer], _direct_facts(e, margin.choice)
-    words = key_words(e, margin, is_brief=is_distant)
-    if e.graph is None:
-        return _by_wording(answer, words, facts)
-    backing = _backing(e, margin.choice, is_distant)
-    if (objection := told_objection(e, margin.choice)) and -objection.effect >= margin.wording:
-        against = f"one fact counts against it: {fact_sentence(objection.triple)}"
-        return f"{backing}, but {against}" if facts else against
-    if margin.wording >= margin.graph:
-        return f"{backing}, {'but' if facts else 'and'} {_by_wording(answer, words, facts)}"
-    if margin.wording >= WORTH_TELLING or is_distant:
-        return f"{backing}, but the model gives the facts for {answer} more weight" if facts else backing
-    bare = [percent(e.probabilities_without_graph[choice]) for choice in (margin.choice, e.answer)]
-    place = "ahead" if margin.wording <= -WORTH_TELLING else "about level"
-    start = f"on the wording alone it is {place} ({bare[0]} against {bare[1]})"
-    if not facts:
-        return f"{start}, but {backing}"
-    return f"{backing}, and {start}. It loses only because the model weighs the link to {answer} more heavily"
-
-
-def _by_wording(answer: str, words: list[str], facts: list[Fact]) -> str:
-    if not words:
-        return f"the wording as a whole favours {answer}"
-    if facts and len(words) == 1 and is_about(facts[0], words[0]):
-        # The word is in the rival's fact too, so "it favours the answer" would read as a contradiction.
-        return f"the model ties the word {quoted(words[0])} more closely to {answer}"
-    return f"{wording_that(words, 'favour')} {answer}"
-
-
-def _backing(e: Findings, rival: int, is_distant: bool = False) -> str:
-    """What speaks for a rival."""
-    if not (facts := _direct_facts(e, rival)):
-        return "only indirect facts support it" if told_facts(e, rival) else "no fact gives it real support"
-    if sentence := _like_the_answers(e, facts[0], e.choices[rival]):
-        return sentence
-    if is_distant:
-        return "a fact supports it too"
-    sentence = fact_sentence(facts[0].triple)
-    if negation_in(facts[0].triple[1]) and not asks_for_a_denial(e.question):
-        return f"its best link is a negative fact ({sentence})"
-    return sentence
-
-
-def _like_the_answers(e: Findings, fact: Fact, rival: str) -> str | None:
-    """As in "a toilet is found there too". The answer's spelling lets rivals share a line."""
-    head, relation, tail = fact.triple
-    for its_head, its_relation, its_tail in (one.triple for one in told_facts(e, e.answer)):
-        if {relation, its_relation} <= CONTRASTS:  # these hold in both directions
-            for name, (one, other) in product((its_head, its_tail), [(head, tail), (tail, head)]):
-                if _same(one, name) and _same(other, rival):
-                    return f"it is contrasted with {quoted(name)} too"
-        elif relation == its_relation != "HasProperty" and _same(head, its_head) and _same(tail, rival):
-            return likewise_sentence(its_head, relation)
+def _own_reason(e: Findings, margin: Margin, is_closest: bool) -> Reason | None:
+    """One that rests on a fact about this rival."""
+    rival = margin.choice
+    if objection := told_objection(e, rival):
+        return "a fact counts against {it}: {fact}", cited(objection)
+    if any(_is_the_answers_too(e, fact, rival) for fact in helping_facts(e, rival)):
+        if margin.wording >= SMALLEST_EFFECT or margin.graph <= 0:
+            return f"{_SAME_FACT}; {_UNAIDED}", ""
+        return f"{_SAME_FACT}; the model just weighs the facts in favour of {{answer}}", ""
+    if (facts := told_facts(e, rival)) and (is_closest or e.probabilities[rival] >= _CONTENDER):
+        helps = "the model counts a negative fact for" if is_misread(e, facts[0], rival) else "a fact helps"
+        lead = _BY_FACTS if _facts_lead(e, margin) else _UNAIDED
+        return f"{helps} {{it}} ({{fact}}), but {lead}", cited(facts[0])
     return None
 
 
-def _same(one: str, other: str) -> bool:
-    return base_words(one) == base_words(other)
+def _shared_reasons(e: Findings, margins: list[Margin]) -> dict[int, Reason]:
+    """The other rivals get one reason if it is true of them all, and else two."""
+    by_facts = [margin.choice for margin in margins if _facts_lead(e, margin)]
+    if len(by_facts) < len(margins) and all(margin.wording >= WORTH_TELLING for margin in margins):
+        by_facts = []
+    unaided = [margin.choice for margin in margins if margin.choice not in by_facts]
+
+    reasons = {}
+    for lead, rivals in ((_BY_FACTS, by_facts), (_UNAIDED, unaided)):
+        clause = lead
+        if e.graph is None:
+            clause = "the model rates {it} lower"
+        elif not any(helping_facts(e, one) or e.support[one].effect >= WORTH_TELLING for one in rivals):
+            is_enough = lead == _BY_FACTS and e.basis == "facts" and e.facts[e.answer]
+            clause = _NO_FACT if is_enough else f"{_NO_FACT}, and {lead}"
+        reasons |= dict.fromkeys(rivals, (clause, ""))
+    return reasons
 
 
-def _direct_facts(e: Findings, choice: int) -> list[Fact]:
-    """Those that name the choice, and something in the question. Any other would puzzle a reader."""
-    texts = e.choices[choice], e.question
-    return [fact for fact in told_facts(e, choice) if all(is_about(fact, text) for text in texts)]
+def _facts_lead(e: Findings, margin: Margin) -> bool:
+    """The answer's lead is `wording` plus `graph`, so if this is false, it leads with no facts."""
+    return margin.wording <= 0 or (e.basis == "facts" and margin.graph >= min(margin.wording, WORTH_TELLING))
+
+
+def _is_the_answers_too(e: Findings, fact: Fact, rival: int) -> bool:
+    """Whether the one fact that "why" names becomes this one, with the rival in the answer's place."""
+    told = told_facts(e, e.answer)
+    if len(told) != 1 or not told[0].triple or not fact.triple:
+        return False
+    head, relation, tail = told[0].triple
+    answer = terms(e.choices[e.answer])
+    head, tail = (e.choices[rival] if terms(end) == answer else end for end in (head, tail))
+    return fact.triple != told[0].triple and key_of((head, relation, tail)) == key_of(fact.triple)

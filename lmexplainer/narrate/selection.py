@@ -1,66 +1,71 @@
-"""Which of the measurements are worth telling. The words and the picture both keep to these."""
+"""Which facts are worth telling. The words and the pictures both keep to these."""
 
-from collections.abc import Sequence
+import re
 
-import numpy as np
+from ..explain.findings import Fact, Findings
+from ..explain.odds import SMALLEST_EFFECT, WORTH_TELLING, log_odds_of
+from ..knowledge.facts import mentions, relation_words, terms
 
-from ..explain.findings import Fact, Findings, Margin
-from ..knowledge.naming import fact_key
-from ..knowledge.words import base_words, content_words
-
-WORTH_TELLING = 0.4  # in log-odds: a change of the odds by half
-_STANDS_OUT = 1.5  # the first word's effect, as a multiple of the second's
-# These only frame a question. Leaving one out breaks the sentence, which moves the scores for no good reason.
-_FRAMING = frozenset(
-    "called find form happen happens kind known likely place referred sort thing type used".split()  # noqa: SIM905
+_NEGATIVE = re.compile(
+    r"(?i)\b(no|not|never|neither|cannot|unable|incapable|impossible|unlikely|least|lacks?|without"
+    r"|avoids?|dislikes?|hates?|opposite|contrary|reverse|antonym|distinct)\b|n['’]t\b"
 )
 
 
 def told_facts(e: Findings, choice: int) -> list[Fact]:
-    """The facts of a choice that the words and the picture show: all of them, or none if they do little."""
-    is_decisive = choice == e.answer and other_answer(e, e.support[choice].probabilities_without)
-    return e.facts[choice] if is_decisive or e.support[choice].effect >= WORTH_TELLING else []
+    """All the facts that an answer rests on. Otherwise a choice's best fact, if a reader can follow it."""
+    if choice == e.answer and e.basis == "facts":
+        return e.facts[choice]
+    facts = [fact for fact in helping_facts(e, choice) if fact.is_own or mentions(fact, e.question)]
+    return sorted(facts, key=lambda fact: -effect_on(e, fact, choice))[:1]
 
 
 def told_objection(e: Findings, choice: int) -> Fact | None:
-    """The fact against a choice, if it decides the answer, or names the choice and does much."""
-    if not (fact := e.support[choice].against):
-        return None
-    is_the_answers = any(fact_key(fact.triple) == fact_key(one.triple) for one in told_facts(e, e.answer))
-    if is_the_answers and not rules_out(e, fact, choice):
-        return None  # whatever carries the answer lowers every rival, and "why" has told it already
-    is_decisive = choice != e.answer and other_answer(e, fact.probabilities_without)
-    does_much = -fact.effect >= max(WORTH_TELLING, e.support[choice].effect / 2)
-    return fact if is_decisive or (does_much and is_about(fact, e.choices[choice])) else None
+    """The fact that counts most against a choice. Models have quirks, so a reader must see why it does."""
+    against = [
+        fact
+        for fact in _facts_about(e, choice)
+        if effect_on(e, fact, choice) <= -WORTH_TELLING
+        and (fact.is_own or _is_negative(fact))
+        and (mentions(fact, e.question) or _is_negative(fact))
+        and (choice == e.answer or _is_negative(fact) or not _names(e, fact, e.answer))
+    ]
+    return min(against, key=lambda fact: effect_on(e, fact, choice), default=None)
 
 
-def rules_out(e: Findings, fact: Fact, choice: int) -> bool:
-    """Whether it is the fact against a rival, and names that rival and not the answer.
-
-    "A penguin cannot fly" helps the sparrow in this way.
-    """
-    against = e.support[choice].against
-    is_against = against is not None and fact_key(against.triple) == fact_key(fact.triple)
-    return is_against and is_about(fact, e.choices[choice]) and not is_about(fact, e.choices[e.answer])
+def helping_facts(e: Findings, choice: int) -> list[Fact]:
+    return [fact for fact in _facts_about(e, choice) if effect_on(e, fact, choice) >= SMALLEST_EFFECT]
 
 
-def other_answer(e: Findings, probabilities: Sequence[float]) -> str | None:
-    choice = e.choices[np.argmax(probabilities)]
-    return None if choice == e.choices[e.answer] else choice
+def effect_on(e: Findings, fact: Fact, choice: int) -> float:
+    """How far a choice's log-odds fall when the fact is deleted."""
+    return float(log_odds_of(e.probabilities)[choice] - log_odds_of(fact.probabilities_without)[choice])
 
 
-def is_about(fact: Fact, text: str) -> bool:
-    """Whether it shares a word with a choice, or with a question."""
-    head, _, tail = fact.triple
-    return bool((content_words(text) or set(base_words(text))) & set(base_words(f"{head} {tail}")))
+def is_misread(e: Findings, fact: Fact, choice: int) -> bool:
+    """Whether a fact that helps a choice denies it, as "penguin cannot fly" does for "Which can fly?"."""
+    asks_for_a_denial = _NEGATIVE.search(f"{e.question} {e.choices[choice]}")
+    return bool(fact.triple) and _is_negative(fact) and _names(e, fact, choice) and not asks_for_a_denial
 
 
-def key_words(e: Findings, margin: Margin, is_brief: bool = False) -> list[str]:
-    """The word that stands out for the answer against a rival; else, unless brief, the top two."""
-    telling = [(word, effect) for word, effect in margin.words if word.casefold() not in _FRAMING]
-    first, second, *_ = [effect for _, effect in telling] + [0.0, 0.0]
-    if first >= max(WORTH_TELLING, margin.wording / 3, _STANDS_OUT * second):
-        return [telling[0][0]]
-    if not is_brief and second >= WORTH_TELLING / 2 and first + second >= margin.wording / 4:
-        return sorted((word for word, _ in telling[:2]), key=e.question.find)
-    return []
+def _facts_about(e: Findings, choice: int) -> list[Fact]:
+    if not _own_words(e, choice):  # no fact can name "yes", so go by the effects alone
+        return [fact for fact in e.facts[choice] if mentions(fact, e.question)]
+    measured = filter(None, [*e.facts[choice], e.support[choice].against, *e.retrieved])
+    return [fact for fact in measured if _names(e, fact, choice)]
+
+
+def _names(e: Findings, fact: Fact, choice: int) -> bool:
+    """By half of the choice's own words, since a long one shares some word with many facts."""
+    words = _own_words(e, choice)
+    return sum(mentions(fact, word) for word in words) >= max(len(words) / 2, 1)
+
+
+def _own_words(e: Findings, choice: int) -> set[str]:
+    """Those that tell it apart: "red" in "red key", when the question or the answer has "key"."""
+    words = terms(e.choices[choice]) - (set() if choice == e.answer else terms(e.choices[e.answer]))
+    return words - terms(e.question) or words
+
+
+def _is_negative(fact: Fact) -> bool:
+    return bool(_NEGATIVE.search(relation_words(fact.triple[1]) if fact.triple else fact.text))

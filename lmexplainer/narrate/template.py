@@ -1,84 +1,94 @@
-"""The default narrator: short sentences that claim only what was measured.
+"""The default narrator. Each kind of sentence is a claim about measurements, and the tests check each."""
 
-docs/explanations.md lists each kind of sentence, and when it is said.
-"""
-
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from ..explain.findings import Fact, Findings, Narration
-from .grammar import asks_for_a_denial, fact_sentence, negation_in
-from .phrases import capitalised, listed, percent, quoted, wording_that
+from ..explain.odds import WORTH_TELLING, log_odds_of
+from ..knowledge.facts import terms
+from .phrases import cited, full_stop, listed, percent, quoted
 from .rivals import why_not
-from .selection import key_words, other_answer, rules_out, told_facts, told_objection
+from .selection import is_misread, told_facts
 
-_COUNTS = dict(
-    enumerate(["one fact", "two facts", "three facts", "four facts", "five facts", "six facts"], 1)
-)
+_GUESS = 0.25  # an answer is a guess until it is this far along the way from chance to certainty
+_COUNTS = ["One fact", "Two facts", "Three facts", "Four facts", "Five facts", "Six facts"]
+_CAVEAT = " ConceptNet is crowd-written and can be wrong."
 _Told = TypeVar("_Told", bound=Findings)
 
 
 def narrate(e: _Told) -> _Told:
-    text = why(e)
-    cited = [element.concept for element in e.reason_elements if element.concept in text]
-    return replace(e, why=text, why_not="\n".join(why_not(e)), narration=Narration(cited=cited))
+    if e.probabilities_if_removed is None:  # an old file lacks some measurements, and keeps its own texts
+        return e
+    why, rejections = _why(e, e.probabilities_if_removed), why_not(e)
+    if _cites_conceptnet(e, why):
+        why += _CAVEAT
+    elif _cites_conceptnet(e, rejections):
+        rejections += _CAVEAT
+    named = [one.concept for one in e.reason_elements if terms(one.concept) <= terms(why)]
+    return replace(e, why=why, why_not=rejections, narration=Narration(cited=named))
 
 
-def why(e: Findings) -> str:
-    answer, facts = e.choices[e.answer], told_facts(e, e.answer)
-    opening = f"{capitalised(answer)} ({percent(e.probabilities[e.answer])}),"
-    sentences = [opening, _from_its_facts(e, facts) if facts else _without_facts_of_its_own(e)]
-    as_support = [fact for fact in facts if not any(rules_out(e, fact, one.choice) for one in e.margins)]
-    negations = [words for fact in as_support if (words := negation_in(fact.triple[1]))]
-    if negations and not asks_for_a_denial(e.question):
-        sentences.append(f"Take care: the model counts a negative fact ({quoted(negations[0])}) as support.")
-    if objection := told_objection(e, e.answer):
-        sentences.append(f"It wins although one fact counts against it: {fact_sentence(objection.triple)}.")
-    if e.choices.count(answer) > 1:
+def _why(e: Findings, if_removed: list[float]) -> str:
+    answer = f"{quoted(e.choices[e.answer])} ({percent(e.probabilities[e.answer])})"
+    facts = told_facts(e, e.answer)
+    if e.basis == "tie":
+        tied = listed([quoted(name) for name in e.winners(e.probabilities)])
+        sentences = [f"A tie: the model finds {tied} equally likely ({percent(max(e.probabilities))} each)."]
+    elif e.basis == "facts":
+        sentences = _from_facts(e, answer, facts, if_removed)
+    else:
+        sentences = _from_the_model(e, answer, facts)
+
+    if e.basis == "facts" and any(is_misread(e, fact, e.answer) for fact in facts):
+        sentences.append("Take care: the model counts a negative fact as support.")
+    if e.choices.count(e.choices[e.answer]) > 1:
         sentences.append("The answer is listed more than once, which splits its probability.")
     if e.ranking == "attention" and e.reason_elements:
-        attended = listed([quoted(element.concept) for element in e.reason_elements[:3]])
+        attended = listed([quoted(one.concept) for one in e.reason_elements[:3]])
         sentences.append(f"The model paid most attention to {attended}.")
+    if e.cuts:
+        sentences.append(full_stop(f"To fit its input, the model left out {listed(e.cuts)}"))
     return " ".join(sentences)
 
 
-def _from_its_facts(e: Findings, facts: list[Fact]) -> str:
-    support, them = e.support[e.answer], "it" if len(facts) == 1 else "them"
-    back_each_other = len(facts) > 1 and support.effect > 1.5 * sum(fact.effect for fact in facts)
-    count = _COUNTS[len(facts)] + (" that back each other up" if back_each_other else "")
-    said = f"{count}: {_sentences(facts)}."
-    if other := other_answer(e, support.probabilities_without):
-        return f"mainly because of {said} Without {them}, the model would choose {other}."
-    left = percent(support.probabilities_without[e.answer])
-    if e.graph_changed_answer:
-        rest = f"though the wording alone favours {e.choices[e.answer_without_graph]}"
+def _from_facts(e: Findings, answer: str, facts: list[Fact], if_removed: list[float]) -> list[str]:
+    if not facts:
+        return [
+            f"The facts as a whole led the model to {answer}, though none that was tried stands out.",
+            f"With no facts, {_other_outcome(e, e.probabilities_without_graph)}",
+        ]
+    separator = " and " if all(fact.is_own for fact in facts) else "; "
+    count, named = _COUNTS[len(facts) - 1], full_stop(separator.join(map(cited, facts)))
+    without, support = ("Without it", "supports") if len(facts) == 1 else ("Without them", "support")
+    if e.winners(if_removed) != e.winners(e.probabilities):
+        return [f"{count} led the model to {answer}: {named}", f"{without}, {_other_outcome(e, if_removed)}"]
+
+    gain = log_odds_of(if_removed) - log_odds_of(e.probabilities_without_graph)
+    others_stand_in = e.graph_changed_answer or gain[e.answer] >= WORTH_TELLING
+    outcome = "other facts would give the same answer" if others_stand_in else "this answer would still win"
+    left = percent(if_removed[e.answer])
+    return [f"{count} {support} {answer}: {named}", f"{without}, {outcome} ({left})."]
+
+
+def _from_the_model(e: Findings, answer: str, facts: list[Fact]) -> list[str]:
+    chance = 1 / len(e.choices)
+    if e.probabilities[e.answer] < chance + _GUESS * (1 - chance):
+        how = f"the model guessed {answer}, where chance is {percent(chance)}"
     else:
-        rest = f"since {_wording_points(e)} to it too"
-    return f"helped by {said} Without {them}, this answer would still win ({left}), {rest}."
+        how = f"the model chose {answer} from what it knew"
+    opening = "No fact decided this:" if e.graph else "With no facts to read,"
+    agreeing = [fact for fact in facts if not is_misread(e, fact, e.answer)]
+    return [f"{opening} {how}.", *(full_stop(f"One fact agrees: {cited(fact)}") for fact in agreeing)]
 
 
-def _without_facts_of_its_own(e: Findings) -> str:
-    points = _wording_points(e)
-    if e.graph is None:
-        return f"because {points} to it. This model reads no graph."
-    if (fact := e.deciding_fact) and (other := other_answer(e, fact.probabilities_without)):
-        return (
-            f"tipped by one fact: {fact_sentence(fact.triple)}. Without it, the model would choose {other}."
-        )
-    if e.graph_changed_answer:
-        other = e.choices[e.answer_without_graph]
-        return f"for no clear reason: no fact that we tried matters much, and the wording favours {other}."
-    bare = percent(e.probabilities_without_graph[e.answer])
-    return f"because {points} to it. With no facts at all, the model gives the same answer ({bare})."
+def _other_outcome(e: Findings, probabilities: list[float]) -> str:
+    winners = [quoted(name) for name in e.winners(probabilities)]
+    if len(winners) > 1:
+        return f"{listed(winners)} would tie."
+    return full_stop(f"the model would choose {winners[0]}")
 
 
-def _wording_points(e: Findings) -> str:
-    """Against the rival that comes closest when the graphs are emptied."""
-    closest = min(e.margins, key=lambda margin: margin.wording)
-    return wording_that(key_words(e, closest), "point")
-
-
-def _sentences(facts: Sequence[Fact]) -> str:
-    *first, last = [fact_sentence(fact.triple) for fact in facts]
-    return f"{', '.join(first)}, and {last}" if first else last
+def _cites_conceptnet(e: Findings, text: str) -> bool:
+    facts = [*e.retrieved, *(fact for facts in e.facts for fact in facts), *(s.against for s in e.support)]
+    cites_the_graph = any(fact and not fact.is_own and fact.text in text for fact in facts)
+    return cites_the_graph and "conceptnet" in (e.graph or "").casefold()
