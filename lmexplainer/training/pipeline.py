@@ -67,7 +67,7 @@ def train(config: Config) -> Run:
                 _train(config, splits, kg, start, folder)
         processes.wait_for_everyone()
 
-    run = replace(Run.load(folder), given=config)
+    run = Run.load(folder).with_config(config)
     if processes.is_main_process:
         _warn_at_chance(run.metrics["dev_accuracy"], splits["dev"])
     return run

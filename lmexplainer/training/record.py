@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any
 
 import numpy as np
 
@@ -28,34 +28,6 @@ ENCODERS = "encoders.json"  # where the local encoders are, if there are any. It
 FAITHFULNESS, EXPLANATIONS, CASES = "faithfulness.json", "explanations", "cases.json"
 
 
-class GraphSummary(TypedDict):
-    name: str
-    hash: str
-    nodes: int
-    edges: int
-
-
-class Record(TypedDict):
-    """The contents of `run.json`."""
-
-    format_version: int
-    method_version: int
-    config: dict[str, Any]
-    versions: dict[str, str]  # of Python and the libraries
-    revisions: NotRequired[dict[str, str | None]]  # each encoder's commit, or a hash of its folder
-    own_inputs: NotRequired[str]  # a hash of the user's own questions, encoders and starting weights
-    graph: GraphSummary | None
-    relations: list[str]
-    questions: dict[str, int]
-    trained_parameters: int
-    hardware: list[dict[str, Any]]
-    seconds: float
-    best_epoch: int
-    metrics: dict[str, float]
-    right: dict[str, str]  # for dev and test, a "1" or a "0" for each question
-    curves: dict[str, list[float]]
-
-
 class NewerFormatError(ValueError):
     """A newer release wrote this record, in a form that this one cannot read."""
 
@@ -65,8 +37,8 @@ class Run:
     """A finished run, or the published record of one."""
 
     path: Path
-    record: Record
-    given: Config | None = field(default=None, compare=False)  # what `train` was called with
+    record: dict[str, Any]  # the contents of `run.json`
+    given: dict[str, Any] = field(default_factory=dict, compare=False)  # see `with_config`
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Run":
@@ -75,22 +47,25 @@ class Run:
             raise FileNotFoundError(
                 f"There is no finished run at {file.parent}. Give the `run.path` of lx.train."
             )
-        record: Any = _read_json(file, needed_key="format_version")
+        record = _read_json(file, needed_key="format_version")
         if record["format_version"] > FORMAT_VERSION:
             raise NewerFormatError(
                 f"{file} has format version {record['format_version']}. Upgrade lmexplainer."
             )
         return cls(file.parent, record)
 
+    def with_config(self, config: Config) -> "Run":
+        """Put back the folders that the record leaves out, so that `run.config` trains in the same place."""
+        recorded = self.record["config"]
+        given = {name: value for name, value in vars(config).items() if value != recorded.get(name)}
+        return replace(self, given=given)
+
     @property
     def config(self) -> Config:
-        """From `train`, the settings with their folders, so that more can be trained in the same place."""
-        if self.given:
-            return self.given
         settings = upgrade_settings(self.record["config"])
         if (self.path / ENCODERS).is_file():
             settings |= _read_json(self.path / ENCODERS)
-        return Config.from_record(settings)
+        return Config.from_record(settings | self.given)
 
     @property
     def unknown_settings(self) -> dict[str, Any]:
