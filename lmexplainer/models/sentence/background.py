@@ -11,6 +11,7 @@ from ...knowledge.facts import Statement, fact_sentence, key_of
 from ...knowledge.graph import KnowledgeGraph
 from ...knowledge.grounding import ground, ground_choice
 from ..interface import Named
+from .book import LONGEST_QUERY
 
 _VAGUE = (
     "Antonym",
@@ -47,7 +48,7 @@ class Background:
 
     def look_up(self, question: Question, removed: Collection[Named]) -> list[Statement]:
         """The best fact or chain for each choice, and the best about the question alone."""
-        text = " ".join(question.text.split()[-60:])
+        text = " ".join(question.text.split()[-LONGEST_QUERY:])
         asked = ground(self.kg, text)
         found = []
         for choice, name in enumerate(question.choices):

@@ -4,6 +4,7 @@ import copy
 import re
 from collections.abc import Sequence
 from difflib import get_close_matches
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -15,18 +16,24 @@ from ...knowledge.vector_cache import cached_vectors
 from ..interface import Named
 
 MAX_FACTS = 1_000_000
+LONGEST_QUERY = 60  # words, from the end of the text: a passage comes before its question
 _MOST_READ = 6
 _WORDS_WEIGHT = 0.3  # of shared words beside the cosine. They find names that the sentence encoder never met
-_LEAST_SCORE, _MOST_BEHIND = 0.35, 0.3  # a fact under the first, or this far behind the best, is unrelated
-_CHAIN_STARTS, _CHAIN_COST = 8, 0.1
+_LEAST_SCORE, _MOST_BEHIND = 0.35, 0.25  # a fact under the first, or this far behind the best, is unrelated
+_CHAIN_STARTS, _CHAIN_COST = 8, 0.05
+
+
+class _Queries(NamedTuple):
+    vectors: np.ndarray  # [queries, dim]
+    words: list[str]  # those that some fact has
+    weights: np.ndarray  # [queries, words]: each word's share of a query. Rare words count for more
+
+    def score(self, vectors: np.ndarray, has_word: Any) -> np.ndarray:
+        """[facts, dim], [facts, words] -> [facts]: by the query that suits each fact best."""
+        return (vectors @ self.vectors.T + _WORDS_WEIGHT * (has_word @ self.weights.T)).max(1)
 
 
 class Book:
-    """score(fact) = the best, over the choices, of cosine(fact, query) + 0.3 * the query's words that it has.
-
-    A query is the question with one choice. Rare words count for more, by inverse document frequency.
-    """
-
     def __init__(self, encoder: SentenceEncoder) -> None:
         self._encoder = encoder
         self._facts: list[Statement] = []  # a removed one keeps its row, so that an edit is quick
@@ -79,31 +86,14 @@ class Book:
         """The facts to read, the most promising first."""
         if not len(self):
             return []
-        queries = queries_of(question)
-        vectors = self._encoder(queries).astype(np.float32)  # [queries, dim]
-        words = sorted(set().union(*map(terms, queries)) & self._column_of.keys())
-        has_word = self._has_word[:, self._columns(words)]  # [facts, words]
-        weights = self._word_weights(words, has_word, queries)  # [words, queries]
-        scores = (self._vectors @ vectors.T + _WORDS_WEIGHT * (has_word @ weights)).max(1)
-        scores[~self._is_kept] = -np.inf
-        best = np.argsort(-scores, kind="stable")[:_CHAIN_STARTS].tolist()
-        found = [(float(scores[row]), [row]) for row in best if self._is_kept[row]]
-
-        # A second step shares a word with the first that the question lacks, and is scored together with it.
-        for _, (first,) in list(found):
-            links = self._columns(terms(self._facts[first].text).difference(words))
-            seconds = np.flatnonzero((self._has_word[:, links].sum(1) > 0) & self._is_kept)
-            of_first = has_word[[first]].toarray()
-            of_both = np.maximum(has_word[seconds].toarray(), of_first)  # [seconds, words]
-            adds_a_word = (of_both > of_first).any(1)
-            seconds, of_both = seconds[adds_a_word], of_both[adds_a_word]
-            joined = self._vectors[seconds] + self._vectors[first]
-            cosines = joined @ vectors.T / np.linalg.norm(joined, axis=1, keepdims=True)
-            chain_scores = (cosines + _WORDS_WEIGHT * (of_both @ weights)).max(1) - _CHAIN_COST
-            if len(seconds):
-                found.append((float(chain_scores.max()), [first, int(seconds[chain_scores.argmax()])]))
-
+        queries = self._queries(question)
+        has_word = self._has_word[:, self._columns(queries.words)]  # [facts, the queries' words]
+        scores = np.where(self._is_kept, queries.score(self._vectors, has_word), -np.inf)
+        best = np.argsort(-scores, kind="stable")[: min(_CHAIN_STARTS, len(self))].tolist()
+        found = [(float(scores[row]), [row]) for row in best]
+        found += [chain for row in best for chain in self._chain_from(row, queries, has_word)]
         found.sort(key=lambda one: -one[0])
+
         least = max(_LEAST_SCORE, found[0][0] - _MOST_BEHIND)
         rows: dict[int, None] = {}
         for score, chain in found:
@@ -111,15 +101,48 @@ class Book:
                 rows.update(dict.fromkeys(chain))
         return [self._facts[row] for row in rows]
 
-    def _word_weights(self, words: list[str], has_word: csr_array, queries: list[str]) -> np.ndarray:
-        """[words, queries]: each word's share of a query, by inverse document frequency."""
-        counts = dict(zip(words, self._is_kept @ has_word, strict=True))
-        weights = np.zeros((len(words), len(queries)))
-        for column, query in enumerate(queries):
-            rarity = {word: np.log1p(len(self) / (1 + counts.get(word, 0))) for word in terms(query)}
-            total = sum(sorted(rarity.values())) or 1
-            weights[:, column] = [rarity.get(word, 0) / total for word in words]
-        return weights
+    def _chain_from(
+        self, first: int, queries: _Queries, has_word: csr_array
+    ) -> list[tuple[float, list[int]]]:
+        """The best second step, if there is one, with the score of both steps together.
+
+        It shares a word with the first that the question lacks, and has one of the question's that is new.
+        """
+        links = terms(self._facts[first].text).difference(queries.words)
+        has_link = self._has_word[:, self._columns(sorted(links))]  # [facts, links]
+        seconds = np.flatnonzero((has_link.sum(1) > 0) & self._is_kept)
+        of_first = has_word[[first]].toarray()
+        seconds = seconds[(has_word[seconds].toarray() > of_first).any(1)]
+        if not len(seconds):
+            return []
+        joined = self._vectors[seconds] + self._vectors[first]
+        joined /= np.linalg.norm(joined, axis=1, keepdims=True)
+        scores = queries.score(joined, np.maximum(has_word[seconds].toarray(), of_first))
+        # A word that only these two facts have is a sure link, and a common one is hardly any.
+        sureness = self._rarity(self._is_kept @ has_link) / self._rarity(2)  # [links]
+        scores -= _CHAIN_COST + _WORDS_WEIGHT * (1 - (has_link[seconds].toarray() * sureness).max(1))
+        return [(float(scores.max()), [first, int(seconds[scores.argmax()])])]
+
+    def _queries(self, question: Question) -> _Queries:
+        """The question with each choice. After a passage, its last sentence also counts alone."""
+        text = " ".join(question.text.split()[-LONGEST_QUERY:])
+        last_sentence = re.split(r"(?<=[.!?])\s+(?=\S+ \S+ \S+)", text)[-1]
+        texts = sorted(
+            {f"{asked} {choice}" for asked in (text, last_sentence) for choice in question.choices}
+        )
+        of_text = [terms(text) for text in texts]
+        words = sorted(set().union(*of_text))
+        is_known = np.array([word in self._column_of for word in words], bool)
+        counts = np.zeros(len(words))
+        counts[is_known] = self._is_kept @ self._has_word[:, self._columns(words)]
+        weights = np.array([[word in some for word in words] for some in of_text]) * self._rarity(counts)
+        weights /= np.maximum(weights.sum(1, keepdims=True), 1e-9)  # [queries, words]
+        known = [word for word in words if word in self._column_of]
+        return _Queries(self._encoder(texts).astype(np.float32), known, weights[:, is_known])
+
+    def _rarity(self, counts: np.ndarray | int) -> np.ndarray:
+        """The inverse document frequency of words that so many facts have."""
+        return np.log1p(len(self) / (1 + counts))
 
     def _columns(self, words: Sequence[str] | set[str]) -> list[int]:
         return [self._column_of[word] for word in words if word in self._column_of]
@@ -140,10 +163,3 @@ class Book:
         self._vectors = np.concatenate([self._vectors, cached_vectors(self._encoder, [f.text for f in new])])
         self._is_kept = np.concatenate([self._is_kept, np.ones(len(new), bool)])
         self._facts = self._facts + new
-
-
-def queries_of(question: Question) -> list[str]:
-    """The question with each choice. After a passage, its last sentence also counts alone."""
-    text = " ".join(question.text.split()[-60:])
-    last_sentence = re.split(r"(?<=[.!?])\s+(?=\S+ \S+ \S+)", text)[-1]
-    return sorted({f"{asked} {choice}" for asked in (text, last_sentence) for choice in question.choices})

@@ -120,7 +120,7 @@ class LanguageModel:
         for sequences, side, next_rows in steps:
             if any(sequences):
                 output, seen = self._continue(sequences, side, cache, seen, keep=1)
-                cache = output.past_key_values
+                cache = output.cache
                 cache.reorder_cache(next_rows)
             seen = seen[next_rows]
         rows = zip(owners.tolist(), openings, strict=True)
