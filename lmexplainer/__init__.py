@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from .narrate.explanation import Explanation
     from .registry import register_reader
     from .scores import compare
+    from .training.seeds import summarize
     from .training.pipeline import train
 
 # Our libraries import tqdm.auto, which in a notebook asks for widgets that we do not use.
@@ -41,6 +42,7 @@ __all__ = [
     "compare",
     "read_questions",
     "register_reader",
+    "summarize",
     "train",
     "without_links",
 ]
@@ -59,6 +61,7 @@ _HOMES = {
     "compare": "scores",
     "register_reader": "registry",
     "read_questions": "data.question_files",
+    "summarize": "training.seeds",
     "train": "training.pipeline",
     "without_links": "knowledge.editing",
 }

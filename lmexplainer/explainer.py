@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scipy.special import softmax
 
 from . import __version__
+from .audit import Audit, audit
 from .bundled import BUNDLED
 from .data.question_files import read_questions
 from .data.questions import Question
@@ -29,6 +30,9 @@ from .scores import Scores, score
 from .storage import cached_stage, progress, reading_cache
 from .training.loading import open_run
 from .training.record import Run
+
+if TYPE_CHECKING:
+    from .explore import Explorer
 
 RANKINGS = ("effect", "attention")
 
@@ -186,14 +190,28 @@ class Explainer:
         Args:
             questions: as in `explain_all`. Those with no answer get a row, and are not scored.
         """
-        questions = self._questions(questions)
-        if all(question.answer is None for question in questions):
-            raise ValueError(
-                "No question has an answer to score. Name the answers with lx.read_questions(path, "
-                "columns={'answer': ...}), or use explain_all, which needs none."
-            )
+        questions = _with_some_answers(self._questions(questions))
         probabilities = [softmax(logits, axis=1).tolist() for logits in self.model.answer_all(questions)]
         return score(self.description, questions, probabilities, self.model.source is not None).warned()
+
+    def audit(self, questions: Any) -> Audit:
+        """Which facts help and which mislead, which to remove, and which questions no fact settles.
+
+        Args:
+            questions: as in `explain_all`. Those with no answer are left out. A broken job resumes.
+        """
+        questions = _with_some_answers(self._questions(questions))
+        return audit(self, [question for question in questions if question.answer is not None])
+
+    def explore(self, text: str, choices: Sequence[str]) -> "Explorer":
+        """A widget in which to switch facts off and on, add some, and ask other questions.
+
+        Args:
+            text, choices: the first question, as in `predict`.
+        """
+        from .explore import Explorer  # ipywidgets is slow to import
+
+        return Explorer(self, text, choices)
 
     def with_facts(self, add: Any = (), remove: Any = ()) -> "Explainer":
         """A new explainer with other facts. It shares this one's weights, and leaves it as it is.
@@ -250,6 +268,15 @@ class Explainer:
 def as_questions(given: Any) -> list[Question]:
     is_empty = isinstance(given, list | tuple) and not given
     return [] if is_empty else read_questions([given] if isinstance(given, Question) else given)
+
+
+def _with_some_answers(questions: list[Question]) -> list[Question]:
+    if all(question.answer is None for question in questions):
+        raise ValueError(
+            "No question has an answer to score. Name the answers with lx.read_questions(path, "
+            "columns={'answer': ...}), or use explain_all, which needs none."
+        )
+    return questions
 
 
 def _question(text: str, choices: Sequence[str]) -> Question:

@@ -1,0 +1,141 @@
+"""What is wrong with my facts? Delete each one from the questions that read it, and see what happens."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import softmax
+
+from . import __version__
+from .data.questions import Question
+from .explain.measuring import evidence_for
+from .explain.odds import WORTH_TELLING, leaders, log_odds
+from .models.interface import Model
+from .narrate.display import escape, html_block, table
+from .scores import credit
+from .storage import cached_stage, progress, reading_cache
+
+if TYPE_CHECKING:
+    from .explainer import Explainer
+
+_ENOUGH = 0.75  # once the facts tried explain this share of a right answer, the others are not tried
+_MOST_SHOWN = 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Audit:
+    """What `Explainer.audit` gives."""
+
+    explainer: "Explainer"
+    facts: pd.DataFrame  # fact, helps, misleads, harm, triple; the worst first
+    proposals: pd.DataFrame  # fact, fixes and breaks (the questions' ids), triple
+    unsettled: list[Question]  # no fact settles these, so one may be missing
+
+    def apply(self) -> "Explainer":
+        """A new explainer, without the facts that `proposals` lists."""
+        return self.explainer.with_facts(
+            remove=[row.triple or row.fact for row in self.proposals.itertuples()]
+        )
+
+    def _sections(self) -> dict[str, pd.DataFrame]:
+        ids = {
+            name: self.proposals[name].map(lambda ids: ", ".join(map(str, ids)))
+            for name in ("fixes", "breaks")
+        }
+        unsettled = [(question.id, question.text) for question in self.unsettled]
+        return {
+            "Facts that mattered, the worst first": self.facts.drop(columns="triple").round(2),
+            "Proposed removals, with the questions they change": self.proposals[["fact"]].assign(**ids),
+            "Questions that no fact settles": pd.DataFrame(unsettled, columns=["id", "question"]),
+        }
+
+    def __repr__(self) -> str:
+        parts = []
+        for title, rows in self._sections().items():
+            listing = rows.head(_MOST_SHOWN).to_string(index=False) if len(rows) else ""
+            parts.append(f"{_heading(title, rows)}\n{listing}".strip())
+        return "\n\n".join(parts)
+
+    def _repr_html_(self) -> str:
+        parts = []
+        for title, rows in self._sections().items():
+            cells = [[escape(str(cell)) for cell in row] for row in rows.head(_MOST_SHOWN).to_numpy()]
+            parts.append(f"<p><b>{_heading(title, rows)}</b></p>{table(list(rows), cells) if cells else ''}")
+        return html_block("".join(parts))
+
+
+def audit(explainer: "Explainer", questions: Sequence[Question]) -> Audit:
+    """A fact's harm is the probability that the right answers gain without it, summed over the questions."""
+    model, fingerprint = explainer.model, explainer.model.fingerprint
+    reports = [_cached_report(model, fingerprint, one) for one in progress(questions, desc="auditing")]
+    rows = pd.DataFrame(
+        [row for report in reports for row in report["facts"]],
+        columns=["fact", "helps", "misleads", "harm", "triple"],
+    )
+    totals = {"helps": "sum", "misleads": "sum", "harm": "sum", "triple": "first"}
+    facts = rows.groupby("fact", as_index=False).agg(totals).query("helps + misleads > 0")
+    facts = facts.sort_values("harm", ascending=False, kind="stable", ignore_index=True)
+    facts["triple"] = [tuple(triple) if isinstance(triple, list) else None for triple in facts["triple"]]
+
+    # Each removal is really made, on top of those before it, and retrieval may put other facts in its place.
+    credits, proposals = [report["credit"] for report in reports], []
+    for row in progress(list(facts.query("misleads > 0 and harm > 0").itertuples()), desc="checking"):
+        edited = model.with_facts([], [row.triple or row.fact])
+        readers = [index for index, report in enumerate(reports) if row.fact in report["read"]]
+        logits = edited.answer_all([questions[index] for index in readers])
+        after = {i: credit(questions[i], softmax(both[0])) for i, both in zip(readers, logits, strict=True)}
+        fixes = [questions[index].id for index in readers if after[index] > credits[index]]
+        breaks = [questions[index].id for index in readers if after[index] < credits[index]]
+        if len(fixes) > len(breaks):
+            model, credits = edited, [after.get(index, old) for index, old in enumerate(credits)]
+            proposals.append((row.fact, fixes, breaks, row.triple))
+    unsettled = [one for one, report in zip(questions, reports, strict=True) if not report["is_settled"]]
+    return Audit(
+        explainer, facts, pd.DataFrame(proposals, columns=["fact", "fixes", "breaks", "triple"]), unsettled
+    )
+
+
+def _cached_report(model: Model, fingerprint: str, question: Question) -> dict[str, Any]:
+    def build(folder: Path) -> None:
+        (folder / "report.json").write_text(json.dumps(_report(model, question)))
+
+    key = __version__, fingerprint, question.text, question.choices, question.answer
+    with reading_cache(folder := cached_stage("explanations", ("audit", key), build)):
+        return json.loads((folder / "report.json").read_text())
+
+
+def _report(model: Model, question: Question) -> dict[str, Any]:
+    """A fact helps a right answer, or misleads to a wrong one, if deleting it changes the answer or does much."""
+    evidence, key = evidence_for(model, question), question.answer or 0
+    every_fact = np.arange(len(evidence.facts))
+    (whole,) = evidence.logits(np.ones((1, len(every_fact)), bool))
+    (bare,) = evidence.logits_without_facts([question.text])
+    answer, before = int(whole.argmax()), credit(question, softmax(whole))
+    gain = log_odds(whole)[answer] - log_odds(bare)[answer]
+
+    untried = list(dict.fromkeys(evidence.shortlist(answer) + evidence.shortlist(key)))
+    rows, unexplained = [], _ENOUGH * gain
+    while untried and (before < 1 or unexplained > WORTH_TELLING / 2):
+        count = len(untried) if before < 1 else 2
+        tried, untried = untried[:count], untried[count:]
+        for fact, logits in zip(tried, evidence.logits(every_fact != np.array(tried)[:, None]), strict=True):
+            fall, after = log_odds(whole) - log_odds(logits), credit(question, softmax(logits))
+            unexplained -= max(fall[answer], 0)
+            helps = before > after or (before == 1 and fall[key] >= WORTH_TELLING)
+            misleads = before < after or (before < 1 and min(fall[answer], -fall[key]) >= WORTH_TELLING)
+            harm = softmax(logits)[key] - softmax(whole)[key]
+            read = evidence.facts[fact]
+            rows.append((read.text, int(helps), int(misleads), float(harm), read.triple))
+    is_settled = gain >= WORTH_TELLING or leaders(softmax(whole)) != leaders(softmax(bare))
+    read_texts = [fact.text for fact in evidence.facts]
+    return {"credit": before, "facts": rows, "read": read_texts, "is_settled": bool(is_settled)}
+
+
+def _heading(title: str, rows: pd.DataFrame) -> str:
+    return f"{title}: {len(rows)}" + (
+        f", of which the first {_MOST_SHOWN}" if len(rows) > _MOST_SHOWN else ""
+    )
