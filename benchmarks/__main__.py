@@ -9,21 +9,7 @@ import torch
 from lmexplainer import KnowledgeGraph
 from lmexplainer.hardware import Hardware
 
-from . import (
-    bonus,
-    bundled,
-    dump,
-    encoder,
-    frozen,
-    gat,
-    large,
-    narration,
-    plumbing,
-    preparation,
-    readers,
-    retrieval,
-    stand_in,
-)
+from . import bonus, bundled, dump, encoder, gat, large, narration, preparation, readers, retrieval
 from .measuring import in_new_process, record
 
 QUICK = {
@@ -41,12 +27,9 @@ SLOW = {
     "epoch_sample": large.epoch_sample,
     "epoch": large.epoch,
     "bundled": bundled.run,
-    "plumbing": plumbing.run,
     "narration": narration.run,
-    "stand_in": stand_in.run,
     "bonus": bonus.run,
     "readers": readers.run,
-    "frozen": frozen.run,
 }
 
 
@@ -65,7 +48,7 @@ def main() -> None:
     conditions = {"graph": kg.name, "torch": torch.__version__, "hardware": Hardware.choose("cpu").describe()}
     for name in options.rows or QUICK:
         # Rows that measure memory start processes of their own.
-        has_own = name in ("preparation", "scaling", "dump", "plumbing")
+        has_own = name in ("preparation", "scaling", "dump")
         figures = rows[name](options.kg) if has_own else in_new_process(rows[name], options.kg)
         record(name, conditions | figures, options.output)
 

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-import lmexplainer as lx
 from lmexplainer.bundled import BUNDLED
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.explain.answerer import Answerer
+from lmexplainer.training.loading import open_run
 from lmexplainer.training.record import PREDICTIONS, Run
+from reproduction.answered import Answered, answer_all
 from reproduction.published import bundled_run
 
 from .measuring import Figures
@@ -18,10 +18,13 @@ def run(kg: str) -> Figures:
     dev = load_dataset("csqa")["dev"]
     answers = [question.answer for question in dev]
     bundled = Run.load(BUNDLED)
-    answerer, with_sample = (Answerer(bundled, lx.KnowledgeGraph.load(name)) for name in (kg, "sample"))
-    cases = answerer.answer_all(dev)
-    found = np.array([softmax(case.logits) for case in cases])
-    sample_answers = [with_sample.answer(q, case.text).answer for q, case in zip(dev, cases, strict=True)]
+    model, with_sample = open_run(bundled, kg), open_run(bundled, "sample")
+    cases = answer_all(model, dev)
+    found = np.array([softmax(case.whole_logits) for case in cases])
+    sample_answers = [
+        Answered(with_sample, question, with_sample.builder.example(question), case.text).answer
+        for question, case in zip(dev, cases, strict=True)
+    ]
 
     published = bundled_run()
     stored = (

@@ -1,7 +1,6 @@
 """RoBERTa-large LMExplainer in the `cpu` profile: an epoch of training, and one explanation."""
 
 import statistics
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,7 +27,7 @@ def epoch(kg: str) -> Figures:
     (builder, trainer), splits = _start(kg), load_dataset("csqa")
     train, dev = builder.examples(splits["train"]), builder.examples(splits["dev"])
     with TemporaryDirectory() as folder:
-        return {"minutes": seconds(lambda: trainer.fit(lambda _: train, dev, Path(folder))) / 60}
+        return {"minutes": seconds(lambda: trainer.fit(train, dev, Path(folder))) / 60}
 
 
 def epoch_sample(kg: str, steps: int = 10) -> Figures:
@@ -48,12 +47,15 @@ def epoch_sample(kg: str, steps: int = 10) -> Figures:
 
 def explanation(kg: str) -> Figures:
     """The bundled model's median seconds, with its concepts encoded."""
-    explainer, questions = lx.Explainer.load(kg=kg, device="cpu"), some_questions(12)
+    explainer, questions = lx.Explainer.load("paper", kg=kg, device="cpu"), some_questions(12)
 
-    def timed(text: str, choices: list[str], rounds: int = 1) -> dict[str, float]:
+    def timed(text: str, choices: list[str]) -> dict[str, float]:
         explainer.predict(text, choices)
-        calls = {name: partial(getattr(explainer, name), text, choices) for name in ("predict", "explain")}
-        return race(calls, rounds)
+        times = {}
+        for call in (explainer.predict, explainer.explain):
+            explainer.predict("Which?", ["this", "that"])  # the model remembers its last question's H^LM
+            times[call.__name__] = seconds(lambda call=call: call(text, choices))
+        return times
 
     usual = [timed(question.text, question.choices) for question in questions]
     figures: Figures = {
@@ -68,6 +70,6 @@ def explanation(kg: str) -> Figures:
 
 def editing(kg: str) -> Figures:
     """Median seconds of `with_facts`, to add a fact with a new concept and remove another."""
-    explainer = lx.Explainer.load(kg=kg, device="cpu")
+    explainer = lx.Explainer.load("paper", kg=kg, device="cpu")
     edit = {"add": [("zofubak", "AtLocation", "kitchen")], "remove": [("toilet", "AtLocation", "apartment")]}
     return race({"seconds": lambda: explainer.with_facts(**edit)}, rounds=5)

@@ -22,7 +22,7 @@ AT_ONCE = 8
 
 
 def run(kg: str) -> Figures:
-    explainer = lx.Explainer.load(kg=kg)
+    explainer = lx.Explainer.load("paper", kg=kg)
     questions = [case.question for case in PAPER_CASES.values()] + some_dev_questions(DEV_QUESTIONS)
     explanations = explainer.explain_all(questions, "attention")
     narrators = [lx.ChatNarrator(CHAT_MODEL, options=OPTIONS, timeout=1800, prompts=kind) for kind in PROMPTS]

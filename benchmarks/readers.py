@@ -25,7 +25,7 @@ def run(kg: str) -> Figures:
         trainer.step([builder.collator(part) for part in parts], len(indices), 0.1)
 
     times = {}
-    for model in MODELS:
+    for model in (name for name, entry in MODELS.items() if entry.role != "extension"):  # it cannot train
         builder.config = replace(config, model=model)
         trainer = Trainer(builder.new_network().train(), builder.collator, builder.config)
         step(trainer, batches[0][:2])  # allocates the optimiser's state, and compiles the edge loop

@@ -10,7 +10,6 @@ from lmexplainer.explainer import Explainer
 from lmexplainer.narrate.chat import ChatNarrator, NarrationError
 from lmexplainer.narrate.display import escape, html_block, sentences, table
 from lmexplainer.narrate.explanation import Explanation
-from lmexplainer.narrate.phrases import path_arrows
 from lmexplainer.storage import output_file
 from lmexplainer.training.record import CASES, EXPLANATIONS
 
@@ -71,7 +70,6 @@ class CaseResult(NamedTuple):
     question: Question
     explanation: Explanation
     attended: list[str]  # the reason-elements by attention
-    paths: list[str]  # the ranked paths, written with arrows
     chat: dict[str, dict[str, Any]]  # for each kind of prompts, a result of `chat_texts`
 
 
@@ -84,7 +82,6 @@ def explain_case(
         question,
         e,
         attended=[element.concept for element in by_attention.reason_elements],
-        paths=[path_arrows(*path) for path in explainer.ranked_paths(*asked, e.answer)],
         chat={narrator.prompts: chat_texts(narrator, by_attention) for narrator in narrators},
     )
 
@@ -109,7 +106,7 @@ def save_cases(results: Mapping[str, CaseResult], run: Path) -> None:
     cases = {}
     for name, result in results.items():
         result.explanation.save(run / EXPLANATIONS / f"{name}.json")
-        cases[name] = {"attended": result.attended, "paths": result.paths, "chat": result.chat}
+        cases[name] = {"attended": result.attended, "chat": result.chat}
     contents = json.dumps({"format_version": FORMAT_VERSION, "cases": cases}, indent=1, ensure_ascii=False)
     with output_file(run / CASES) as partial:
         partial.write_text(contents + "\n", "utf-8")
@@ -119,9 +116,12 @@ def load_cases(run: Path) -> dict[str, CaseResult]:
     cases = json.loads((run / CASES).read_bytes())["cases"]
     return {
         name: CaseResult(
-            PAPER_CASES[name].question, Explanation.load(run / EXPLANATIONS / f"{name}.json"), **rest
+            PAPER_CASES[name].question,
+            Explanation.load(run / EXPLANATIONS / f"{name}.json"),
+            case["attended"],
+            case["chat"],
         )
-        for name, rest in cases.items()
+        for name, case in cases.items()
     }
 
 
@@ -151,7 +151,6 @@ def alternatives_table(
     rows = []
     for result in results:
         rows += _question_rows(result)
-        rows.append(["Ranked paths", _lines(result.paths or ["The graph has no path to this choice."])])
         rows.append(["ECQA (human-written)", _lines(_human_lines(result.question, ecqa))])
         rows.append(["Ours, from the measured facts", sentences(result.explanation)])
     return _captioned(caption, rows)

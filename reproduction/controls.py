@@ -86,7 +86,8 @@ def control_rows(runs: Sequence[Run], dataset: str, encoder: str, bonus: dict | 
     """Each row's run, in the order of the story. All have the lowest seed that LMExplainer has."""
     usual = [run for run in runs if not control_of(run)]
     full, alone = (seed_groups(usual, (dataset, model, encoder)) for model in ("lmexplainer", "lm_only"))
-    if not full or not alone:
+    alone = [seeds for seeds in alone if full and can_be_paired(seeds[0], full[0][0])]
+    if not alone:
         return {}
     rows = {ALONE: alone[0][:1], BONUS: [], ONE_HOP: [], NO_SOURCES: [], NO_COUNTS: [], FULL: full[0][:1]}
     if bonus:

@@ -15,7 +15,7 @@ from .architecture import architecture
 from .baselines import BASELINE_NOTES, baseline_table
 from .claims import claims_table
 from .controls import controls_table
-from .paper_style import captioned_table
+from .paper_style import as_markdown, captioned_table
 from .tables import paper_table, reported
 
 
@@ -32,10 +32,12 @@ def write_tables(runs: Sequence[Run], folder: Path, controls: dict[str, list[Run
     for dataset, encoder in product(BENCHMARKS, encoders):
         tables[f"baselines-{dataset}-{Path(encoder).name}"] = baseline_table(runs, dataset, encoder)
     tables |= {"claims": claims_table(runs), "claims-obqa": claims_table(runs, dataset="obqa")}
+    if any(run.config.profile == "paper" for run in runs):
+        tables["claims-paper-profile"] = claims_table(runs, "paper")
     for name, table in tables.items():
         table.to_csv(folder / f"{name}.csv", lineterminator="\n")
         notes = BASELINE_NOTES if name.startswith("baselines-") else ()
-        markdown = [tabulate(table, "keys", "github", disable_numparse=True), *notes]
+        markdown = [as_markdown(table), *notes]
         latex = [f"% {note}" for note in notes]
         latex.append(tabulate(table, "keys", "latex_booktabs", disable_numparse=True))
         (folder / f"{name}.md").write_text("\n\n".join(markdown) + "\n", "utf-8")

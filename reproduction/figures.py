@@ -14,7 +14,7 @@ from lmexplainer.training.record import Run
 
 from .claims import paired_difference
 from .controls import ALONE, FULL
-from .tables import SPLITS, accuracy_interval, reported, row_key, seed_groups
+from .tables import SPLITS, accuracy_interval, reported, row_key, row_name, seed_groups
 
 _PALETTE = sns.color_palette("colorblind")
 
@@ -66,22 +66,27 @@ def against_reported(runs: Sequence[Run]) -> Figure:
     """The paper's own rows. Ours are means over seeds, with 95% intervals."""
     rows = reported().query("table > 2 or model == 'lmexplainer'")
     rows = rows.drop_duplicates(["dataset", "model", "encoder"]).sort_values(["dataset", "encoder", "model"])
-    figure, both = panels(2, height=1.4 + 0.36 * len(rows))
+    lines = [
+        (row, seeds)
+        for row in rows.itertuples()
+        for seeds in seed_groups(runs, (row.dataset, row.model, row.encoder)) or [[]]
+    ]
+    figure, both = panels(2, height=1.4 + 0.36 * len(lines))
     names = []
-    for place, row in enumerate(rows.itertuples()):
-        groups = seed_groups(runs, (row.dataset, row.model, row.encoder))
-        names.append(f"{row.dataset}, {row.model}, {row.encoder}{'' if groups else ' (not run)'}")
+    for place, (row, seeds) in enumerate(lines):
+        names.append(row_name(f"{row.dataset}, {row.model}, {row.encoder}", seeds))
+        names[-1] += "" if seeds else " (not run)"
         for axes, split in zip(both, SPLITS, strict=True):
             theirs = getattr(row, split)  # drawn on top, or an equal score of ours would hide it
             axes.plot(theirs, place, "x", color=_PALETTE[3], label="reported in the paper", zorder=3)
-            for seeds in groups:
+            if seeds:
                 value, low, high = accuracy_interval(seeds, split)
                 axes.plot([low, high], [place, place], color=_PALETTE[0])
                 axes.plot(value, place, "o", color=_PALETTE[0], label="ours, with 95% interval")
     both[1].sharex(both[0])
     for axes, split, labels in zip(both, SPLITS, (names, []), strict=True):
-        axes.set_yticks(range(len(rows)), labels)
-        axes.set(xlabel=f"{split} accuracy (%)", ylim=(len(rows) - 0.5, -0.5))
+        axes.set_yticks(range(len(lines)), labels)
+        axes.set(xlabel=f"{split} accuracy (%)", ylim=(len(lines) - 0.5, -0.5))
     legend = {label: handle for handle, label in zip(*both[0].get_legend_handles_labels(), strict=True)}
     figure.legend(legend.values(), legend.keys(), loc="outside lower center", ncols=2, frameon=False)
     return figure
@@ -126,7 +131,8 @@ def deletion_curves(study: pd.DataFrame) -> Figure:
 
 def _label(run: Run) -> str:
     seed = f", seed {run.config.seed}" if run.config.seed else ""
-    return f"{row_key(run.config)[1]}, {Path(run.config.encoder).name}{seed}".replace("$", r"\$")
+    name = f"{row_key(run.config)[1]}, {Path(run.config.encoder).name}{seed}"
+    return row_name(name, [run]).replace("$", r"\$")
 
 
 def _datasets(runs: Sequence[Run]) -> str:

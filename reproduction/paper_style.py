@@ -3,15 +3,15 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from html import escape
 from string import ascii_lowercase
 
 import pandas as pd
 from tabulate import tabulate
 
+from lmexplainer.narrate.display import escape, html_block
 from lmexplainer.training.record import Run
 
-from .tables import SPLITS, accuracy_text, reported, seed_groups, setting_parts
+from .tables import SPLITS, accuracy_text, reported, row_name, seed_groups, setting_parts
 
 _CSQA = "on CommonsenseQA's in-house split"
 _CAPTIONS = {
@@ -22,6 +22,9 @@ _CAPTIONS = {
     6: f"With and without the interpreting component (itp): accuracy {_CSQA}",
 }
 _MARK = "The best score of each column is in bold, however small its lead."
+# What Markdown would act on. An underscore inside a word, or a star between spaces, is plain text already.
+_MARKUP = re.compile(r"[\\`\[\]<>|$&~#]|(?<![^\W_])_|_(?![^\W_])|(?<! )\*|\*(?=\S)")
+_FIGURE = re.compile(r"(<b>)?[+-]?[\d.]+%? \(")  # one with its interval
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,33 +32,41 @@ class CaptionedTable:
     caption: str
     cells: pd.DataFrame  # of text
     notes: list[str]
+    scores: Sequence[str] = ()  # the columns whose best figure is in bold
 
     def markdown(self) -> str:
-        body = tabulate(self._marked("**{}**"), "keys", "github", showindex=False, disable_numparse=True)
-        return "\n\n".join([self.caption, body, *self.notes])
+        cells = self._marked("**{}**", self.cells.map(markdown_text)).rename(columns=markdown_text)
+        body = tabulate(cells, "keys", "github", showindex=False, disable_numparse=True)
+        return "\n\n".join([markdown_text(self.caption), body, *map(markdown_text, self.notes)])
 
     def latex(self) -> str:
-        body = tabulate(
-            self._marked("<{}>"), "keys", "latex_booktabs", showindex=False, disable_numparse=True
-        )
+        cells = self._marked("<{}>", self.cells)
+        body = tabulate(cells, "keys", "latex_booktabs", showindex=False, disable_numparse=True)
         body = body.replace(r"\ensuremath{<}", r"\textbf{").replace(r"\ensuremath{>}", "}")
-        return "\n".join([*(f"% {line}" for line in (self.caption, *self.notes)), body])
+        return "\n".join([*(f"% {_one_line(line)}" for line in (self.caption, *self.notes)), body])
 
     def __repr__(self) -> str:
         return self.markdown()
 
     def _repr_html_(self) -> str:
-        body = self._marked("<b>{}</b>", self.cells.map(escape)).to_html(escape=False, index=False, border=0)
-        notes = "<br>".join(map(escape, self.notes))
-        return (
+        """Figures keep to one line and all else wraps, so that no column falls off a narrow window."""
+
+        def cell(tag: str, text: str) -> str:
+            wrapping = "nowrap" if _FIGURE.match(text) else "normal"
+            return f'<{tag} style="text-align:left;white-space:{wrapping}">{text}</{tag}>'
+
+        header = "".join(cell("th", escape(name)) for name in self.cells)
+        rows = self._marked("<b>{}</b>", self.cells.map(escape)).to_numpy()
+        body = "".join(f"<tr>{''.join(cell('td', text) for text in row)}</tr>" for row in rows)
+        return html_block(
             f"<p><i>{escape(self.caption)}</i></p>"
-            f'<div style="white-space:nowrap;overflow-x:auto">{body}</div>'
-            f'<p style="font-size:85%">{notes}</p>'
+            f'<table style="margin-left:0;table-layout:auto"><thead><tr>{header}</tr></thead>{body}</table>'
+            f'<p style="font-size:85%">{"<br>".join(map(escape, self.notes))}</p>'
         )
 
-    def _marked(self, form: str, cells: pd.DataFrame | None = None) -> pd.DataFrame:
-        cells = (self.cells if cells is None else cells).copy()
-        for column in (name for name in cells if name.endswith(SPLITS)):
+    def _marked(self, form: str, cells: pd.DataFrame) -> pd.DataFrame:
+        cells = cells.copy()
+        for column in self.scores:
             scores = pd.to_numeric(cells[column].str.split().str[0], errors="coerce")
             if scores.count() > 1:
                 is_best = scores == scores.max()
@@ -63,18 +74,26 @@ class CaptionedTable:
         return cells
 
 
-@dataclass(frozen=True, repr=False, eq=False)
-class Unwrapped:
-    """Shows a wide table in a notebook with each figure and its interval on one line. Other cells wrap."""
+def captioned(caption: str, table: pd.DataFrame, *notes: str) -> CaptionedTable:
+    """Any table, to show in a notebook. Its index is the first column, unless it only numbers the rows."""
+    if not isinstance(table.index, pd.RangeIndex):
+        table = table.reset_index(names=table.index.name or "")
+    return CaptionedTable(caption, table.astype(str), list(notes))
 
-    table: pd.DataFrame
 
-    def __repr__(self) -> str:
-        return self.table.to_string()
+def as_markdown(table: pd.DataFrame) -> str:
+    plain = table.map(markdown_text).rename(index=markdown_text, columns=markdown_text)
+    plain.index.name = table.index.name and markdown_text(table.index.name)
+    return tabulate(plain, "keys", "github", disable_numparse=True)
 
-    def _repr_html_(self) -> str:
-        before_a_figure = r"<td>(?=[+-]?[\d.]+ \()"
-        return re.sub(before_a_figure, '<td style="white-space:nowrap">', self.table.to_html(border=0))
+
+def markdown_text(text: str) -> str:
+    """The name of a user's graph or model stays text."""
+    return _MARKUP.sub(r"\\\g<0>", _one_line(text))
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())
 
 
 def captioned_table(number: int, runs: Sequence[Run], whose: str = "our") -> CaptionedTable:
@@ -89,7 +108,7 @@ def captioned_table(number: int, runs: Sequence[Run], whose: str = "our") -> Cap
     letters: dict[str, str] = {}  # for each way in which some rows' setting goes beyond the shared one
     cells = []
     for row, seeds in rows:
-        name = row.row
+        name = row_name(row.row, seeds)
         if seeds and (own := ", ".join(part for part in setting_parts(seeds[0]) if part not in shared)):
             name += f" ({letters.setdefault(own, ascii_lowercase[len(letters) % 26])})"
         cells.append(
@@ -103,4 +122,5 @@ def captioned_table(number: int, runs: Sequence[Run], whose: str = "our") -> Cap
     notes = [f"In percent, with 95% intervals over the questions. {_MARK}"]
     notes += [f"{whose.capitalize()} setting: {', '.join(shared)}."] if shared else []
     notes += [f"({letter}) Also: {own}." for own, letter in letters.items()]
-    return CaptionedTable(f"Table {number}. {_CAPTIONS[number]}.", pd.DataFrame(cells), notes)
+    scores = [f"{source} {split}" for source in ("reported", whose) for split in SPLITS]
+    return CaptionedTable(f"Table {number}. {_CAPTIONS[number]}.", pd.DataFrame(cells), notes, scores)

@@ -9,11 +9,12 @@ from collections import defaultdict
 import numpy as np
 
 from lmexplainer.data.questions import Question
-from lmexplainer.explain.answerer import Answerer
 from lmexplainer.knowledge.editing import edit_graph
 from lmexplainer.knowledge.graph import KnowledgeGraph
+from lmexplainer.models.gat.model import GraphModel
 from lmexplainer.storage import progress
 
+from .answered import Answered, answer_all
 from .faithfulness import Row, rankings, share
 
 _RELATION = "AtLocation"
@@ -42,23 +43,22 @@ def planted_task(kg: KnowledgeGraph, count: int, seed: int) -> tuple[KnowledgeGr
     return edit_graph(kg, add=facts), list(questions.values())
 
 
-def planted_check(answerer: Answerer, count: int, seed: int) -> list[Row]:
+def planted_check(model: GraphModel, count: int, seed: int) -> list[Row]:
     """How often the planted fact comes first. The model is not trained on this task."""
-    kg = answerer.kg
+    kg = model.kg
     if kg is None or _RELATION not in kg.relations:
         return []
     planted_kg, questions = planted_task(kg, count, seed)
-    all_answered = answerer.with_edited_graph(planted_kg).answer_all(questions)
+    all_answered = answer_all(model.with_graph(planted_kg), questions)
     is_right, is_decided, is_first = [], [], defaultdict(list)
-    for index, (answered, question) in enumerate(
-        zip(progress(all_answered, desc="planted facts"), questions, strict=True)
-    ):
+    for index, answered in enumerate(progress(all_answered, desc="planted facts")):
+        question = answered.question
         (word,) = planted_kg.find(question.id)
         # Only the planted fact names the word, so in the original graph the question grounds without it.
-        unplanted = answerer.answer(question, answered.text)
+        unplanted = Answered(model, question, model.builder.example(question), answered.text)
         is_right.append(answered.answer == question.answer)
         is_decided.append(is_right[-1] and unplanted.answer != question.answer)
-        for ranking, order in rankings(planted_kg, answered, question, answered.answer, index).items():
+        for ranking, order in rankings(answered, index).items():
             is_first[ranking].append(is_right[-1] and order[:1] == [word])
     rows = [
         share("planted task", "answered right", is_right),

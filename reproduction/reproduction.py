@@ -17,7 +17,7 @@ from lmexplainer.training.record import Run
 from .published import RESULTS, runs_in
 from .tables import NOT_RUN, SPLITS, reported, row_key
 
-NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
+NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 
 
 def table_models(number: int) -> list[str]:
@@ -118,7 +118,9 @@ def beside_published(yours: Sequence[Run], published: Sequence[Run]) -> pd.DataF
     def scores(run: Run) -> str:
         return " / ".join(f"{100 * run.metrics[f'{split}_accuracy']:.2f}" for split in SPLITS)
 
-    ours = {identity(run): f"{scores(run)} ({run.config.profile})" for run in published}
+    profiles = {run.config.profile for run in yours}
+    yours_last = sorted(published, key=lambda run: run.config.profile in profiles)  # and so preferred
+    ours = {identity(run): f"{scores(run)} ({run.config.profile})" for run in yours_last}
     papers = {(r.dataset, r.model, r.encoder): f"{r.dev:.2f} / {r.test:.2f}" for r in reported().itertuples()}
     rows = [
         (*identity(run), scores(run), ours.get(identity(run), NOT_RUN), papers.get(row_key(run.config), ""))
@@ -134,8 +136,7 @@ def main() -> None:
     parser.add_argument("--kg", help="default: the profile's")
     parser.add_argument("--output-dir", type=Path)
     try:
-        # A package installed by pip has no notebooks, and trains the same runs directly.
-        runs = reproduce(plan(**vars(parser.parse_args())), through_notebooks=NOTEBOOKS.is_dir())
+        runs = reproduce(plan(**vars(parser.parse_args())), through_notebooks=True)
     except (ValueError, FileNotFoundError) as error:
         raise SystemExit(f"error: {error}") from error
     print("\nAccuracy on dev / test, in percent. The published runs used about a third of ConceptNet.")

@@ -8,19 +8,19 @@ import pandas as pd
 
 from lmexplainer.data.datasets import commonsense_qa_concepts
 from lmexplainer.data.questions import Question
-from lmexplainer.explain.answered import AnsweredQuestion
-from lmexplainer.explain.answerer import Answerer, own_graph
 from lmexplainer.models.gat.reader import reader_class
 from lmexplainer.storage import locked, replacing
+from lmexplainer.training.loading import open_run
 from lmexplainer.training.record import FAITHFULNESS, Run
 
 from . import faithfulness
+from .answered import Answered, answer_all
 from .ecqa import load_ecqa
 from .fact_checks import fact_checks
 from .planted import planted_check
 
 FORMAT_VERSION = 1
-_CHECKS_VERSION = 2  # raised when a check changes what it measures, so that stored figures are not reused
+_CHECKS_VERSION = 3  # raised when a check changes what it measures, so that stored figures are not reused
 
 
 def study_faithfulness(
@@ -32,38 +32,34 @@ def study_faithfulness(
         raise ValueError(
             f"These checks need LMExplainer's graph attention network, which {run.config.model} lacks."
         )
-    kg = own_graph(run)
-    assert kg is not None
-    answerer = Answerer(run, kg)
-    answered: dict[int, AnsweredQuestion] = {}
+    model = open_run(run)
+    answered: dict[int, Answered] = {}
 
-    def subset(indices: Sequence[int]) -> tuple[list[AnsweredQuestion], list[Question]]:
+    def subset(indices: Sequence[int]) -> list[Answered]:
         if new := [index for index in indices if index not in answered]:
-            answered.update(zip(new, answerer.answer_all([dev[index] for index in new]), strict=True))
-        return [answered[index] for index in indices], [dev[index] for index in indices]
+            answered.update(zip(new, answer_all(model, [dev[index] for index in new]), strict=True))
+        return [answered[index] for index in indices]
 
     def of_facts() -> list[faithfulness.Row]:
         concepts = commonsense_qa_concepts() if run.config.dataset == "csqa" else {}
-        return fact_checks(answerer, *subset(shuffled[:questions]), concepts, seed)
+        return fact_checks(subset(shuffled[:questions]), concepts, seed)
 
     def against_ecqa() -> list[faithfulness.Row]:
         ecqa = load_ecqa() if run.config.dataset == "csqa" else {}
         with_rows = [index for index in shuffled if dev[index].id in ecqa][:questions]
-        return faithfulness.human_agreement(kg, *subset(with_rows), ecqa)
+        return faithfulness.human_agreement(subset(with_rows), ecqa)
 
     shuffled = np.random.default_rng(seed).permutation(len(dev)).tolist()
     checks: dict[str, Callable[[], list[faithfulness.Row]]] = {
-        "deletion": lambda: faithfulness.deletion_checks(kg, *subset(shuffled[:questions])),
-        "graph": lambda: faithfulness.graph_checks(subset(range(len(dev)))[0], seed),
-        "random weights": lambda: faithfulness.random_weights_check(kg, *subset(shuffled[:questions]), seed),
-        "planted": lambda: planted_check(answerer, min(questions, len(dev)), seed),
+        "deletion": lambda: faithfulness.deletion_checks(subset(shuffled[:questions])),
+        "graph": lambda: faithfulness.graph_checks(subset(range(len(dev))), seed),
+        "random weights": lambda: faithfulness.random_weights_check(subset(shuffled[:questions]), seed),
+        "planted": lambda: planted_check(model, min(questions, len(dev)), seed),
         "ecqa": against_ecqa,
         "facts": of_facts,
     }
-    path, settings = (
-        run.path / FAITHFULNESS,
-        {"questions": questions, "seed": seed, "version": _CHECKS_VERSION},
-    )
+    path = run.path / FAITHFULNESS
+    settings = {"questions": questions, "seed": seed, "version": _CHECKS_VERSION}
     with locked(path):
         stored = json.loads(path.read_bytes()) if path.exists() else {}
         done = stored["checks"] if stored.get("settings") == settings else {}

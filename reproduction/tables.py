@@ -30,7 +30,7 @@ def paper_table(number: int, runs: Sequence[Run]) -> pd.DataFrame:
     names, rows = [], []
     for row in everything[everything["table"] == number].itertuples():
         for seeds in seed_groups(runs, (row.dataset, row.model, row.encoder)) or [[]]:
-            names.append(row.row)
+            names.append(row_name(row.row, seeds))
             rows.append(
                 {
                     **{f"reported {split}": f"{getattr(row, split):.2f}" for split in SPLITS},
@@ -40,6 +40,11 @@ def paper_table(number: int, runs: Sequence[Run]) -> pd.DataFrame:
                 }
             )
     return pd.DataFrame(rows, index=names).rename_axis(columns=f"Table {number}")
+
+
+def row_name(name: str, seeds: Sequence[Run]) -> str:
+    """Runs of the `paper` profile stand in a row of their own, below that of the usual profile."""
+    return f"{name}, paper profile" if seeds and seeds[0].config.profile == "paper" else name
 
 
 def run_table(runs: Sequence[Run]) -> pd.DataFrame:
@@ -69,9 +74,8 @@ def study_table(study: pd.DataFrame, *checks: str, percent: bool = False) -> pd.
 
 def row_key(config: Config) -> RowKey:
     """A model with more training than the paper's has its own name, so that it never fills a paper's row."""
-    extras = {" + mixture": config.has_mixture, " + earlier training": config.start_from}
-    marks = [mark for mark, is_on in extras.items() if is_on and config.model != "fact_reader"]
-    return config.dataset, config.model + "".join(marks), Path(config.encoder).name
+    mark = " + earlier training" if config.start_from else ""
+    return config.dataset, config.model + mark, Path(config.encoder).name
 
 
 def title_of(model: str) -> str:
@@ -81,13 +85,13 @@ def title_of(model: str) -> str:
 
 
 def seed_groups(runs: Sequence[Run], key: RowKey) -> list[list[Run]]:
-    """The runs of one row, grouped by setting. Only seeds are ever averaged."""
+    """The runs of one row, grouped by setting, the `paper` profile's last. Only seeds are ever averaged."""
     groups = defaultdict(list)
     for run in sorted(runs, key=lambda run: run.config.seed):
         if row_key(run.config) == key:
             graph = run.record["graph"] and run.record["graph"]["hash"]
             groups[repr([run.identity() | {"seed": None}, graph, run.record["questions"]])].append(run)
-    return list(groups.values())
+    return sorted(groups.values(), key=lambda seeds: (seeds[0].config.profile == "paper", -len(seeds)))
 
 
 def share_right(seeds: Sequence[Run], split: str) -> np.ndarray:
@@ -116,6 +120,7 @@ def setting_parts(run: Run) -> list[str]:
     epochs = "1 epoch" if config.epochs == 1 else f"{config.epochs} epochs"
     parts = [f"{config.profile} profile", epochs, config.encoding.replace("_", " ")]
     parts += ["reimplementation"] if config.model in BASELINES else []
+    parts += ["a local encoder"] if run.record["config"]["encoder"].startswith("./") else []
     parts += ["LoRA"] if config.lora_rank else []
     parts += ["answer cue"] if config.answer_cue else []
     if graph:
@@ -126,12 +131,7 @@ def setting_parts(run: Run) -> list[str]:
         parts += ["no edge counts"] if config.model == "lmexplainer" and not config.edge_counts else []
         parts += [] if config.hops == 3 else [f"hops={config.hops}"]
         parts += ["short paths first"] if config.short_paths_first else []
-        parts += [f"{config.reading_questions:,} generated questions"] if config.reading_questions else []
-        parts += ["lone facts"] if config.lone_fact_share else []
-        parts += ["thinned graphs"] if config.thinned_share else []
-    parts += [f"also trained on {name}" for name in config.extra_datasets]
     parts += [f"started from {config.start_from}"] if config.start_from else []
-    parts += [f"{config.start_share:.0%} of that start blended in"] if config.start_share else []
     parts += [f"{name}={value}" for name, value in run.unknown_settings.items()]
     if (method := run.record["method_version"]) != METHOD_VERSION:
         parts.append(f"method version {method}")
@@ -139,6 +139,9 @@ def setting_parts(run: Run) -> list[str]:
 
 
 def can_be_paired(one: Run, other: Run) -> bool:
-    """Whether a difference between two runs means anything: one method, and the same numbers of questions."""
-    facts = [(r.record["method_version"], r.unknown_settings, r.record["questions"]) for r in (one, other)]
-    return facts[0] == facts[1]
+    """Whether a difference between two runs means anything: one profile, method and count of questions."""
+
+    def conditions(run: Run) -> tuple[object, ...]:
+        return run.config.profile, run.record["method_version"], run.unknown_settings, run.record["questions"]
+
+    return conditions(one) == conditions(other)

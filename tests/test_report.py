@@ -1,5 +1,6 @@
 import copy
 import csv
+import html
 import json
 import os
 import subprocess
@@ -10,20 +11,24 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
+from markdown_it import MarkdownIt
 
 from lmexplainer import Explanation, KnowledgeGraph
 from lmexplainer.config import ROBERTA_BASE, ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
+from lmexplainer.models.sentence.language_model import DEFAULT
 from lmexplainer.registry import BASELINES
 from lmexplainer.training.record import Run
 from lmexplainer.training.trainer import Trainer
 from reproduction.baselines import baseline_table
 from reproduction.claims import claims_table
+from reproduction.controls import control_rows
 from reproduction.export import write_tables
-from reproduction.paper_style import Unwrapped
+from reproduction.figures import against_reported
+from reproduction.paper_style import captioned, captioned_table
 from reproduction.published import RESULTS, publish, published_controls, runs_in
 from reproduction.reproduction import beside_published, plan, reproduce
-from reproduction.tables import paper_table, reported, row_key
+from reproduction.tables import paper_table, reported, row_key, seed_groups
 
 ROOT = Path(__file__).parents[1]
 
@@ -47,9 +52,57 @@ def test_a_row_averages_its_seeds_and_never_shows_the_sample(demo_run):
 
 def test_a_figure_keeps_to_one_line_a_long_text_wraps_and_both_stay_text():
     long_text = "<b>a setting</b>, " * 3
-    html = Unwrapped(pd.DataFrame({"test": ["+1.0 (-0.7 to +2.7) *"], "setting": [long_text]}))._repr_html_()
-    assert '<td style="white-space:nowrap">+1.0 (-0.7 to +2.7) *</td>' in html
-    assert "<td>&lt;b&gt;a setting" in html
+    table = pd.DataFrame({"test": ["+1.0 (-0.7 to +2.7) *"], "setting": [long_text]})
+    page = captioned("A <i>caption", table)._repr_html_()
+    assert 'white-space:nowrap">+1.0 (-0.7 to +2.7) *</td>' in page
+    assert 'white-space:normal">&lt;b&gt;a setting' in page
+    assert "A &lt;i&gt;caption" in page
+
+
+def test_a_graphs_or_a_models_name_stays_text_in_markdown(demo_run, tmp_path):
+    name = "![a](b) <img src=c> *d* _e_ `f` $g$ h|i &amp; \\ ~~j~~"
+    runs = [as_benchmark(demo_run, 30, model=model) for model in ("lmexplainer", name)]
+    for run in runs:
+        run.record["graph"]["name"] = name + "\n\n# k"
+    write_tables(runs, tmp_path)
+    render = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render
+    for file in ("table-4.md", "baselines-csqa-roberta-base.md"):
+        assert html.escape(name) in render((tmp_path / file).read_text())
+    assert "\n# k" not in (tmp_path / "table-4.md").read_text() + (tmp_path / "table-4.tex").read_text()
+
+
+def test_runs_of_the_paper_profile_get_rows_of_their_own_and_change_no_other(demo_run, tmp_path):
+    published, made_up = runs_in(RESULTS), []
+    for model in ("lmexplainer", "lm_only"):
+        (seed_0, _), *_ = seed_groups(published, ("csqa", model, "roberta-base"))
+        record = copy.deepcopy(seed_0.record)
+        record["config"] |= {"profile": "paper", "edge_counts": False}
+        record["right"] = {split: "1" * len(marks) for split, marks in record["right"].items()}
+        made_up.append(Run(seed_0.path, record))
+    cpu = [run for run in published if run.config.profile == "cpu"]
+    runs = made_up + cpu
+
+    rows = paper_table(4, runs)
+    assert rows.index.tolist() == ["RoBERTa-large", "RoBERTa-base", "RoBERTa-base, paper profile"]
+    assert rows.iloc[:2].equals(paper_table(4, cpu))
+    assert rows.iloc[2][["reported test", "our test"]].tolist() == ["63.01", "100.00 (99.7 to 100.0)"]
+    assert "RoBERTa-base only, paper profile" in captioned_table(5, runs).markdown()
+    assert control_rows(runs, "csqa", "roberta-base", None) == control_rows(cpu, "csqa", "roberta-base", None)
+    assert (
+        len(against_reported(runs).axes[0].get_yticks())
+        == len(against_reported(cpu).axes[0].get_yticks()) + 2
+    )
+    write_tables(runs, tmp_path)
+    assert "+0.0 (+0.0 to +0.0)" in (tmp_path / "claims-paper-profile.md").read_text()
+    for name in ("claims.md", "baselines-csqa-roberta-base.md"):
+        assert (tmp_path / name).read_text() == (RESULTS / "tables" / name).read_text()
+
+
+def test_flan_t5_has_seen_the_benchmarks_and_fills_no_row_of_the_paper(demo_run):
+    runs = [as_benchmark(demo_run, 50, encoder=DEFAULT, model=name) for name in ("sentence", "lmexplainer")]
+    for number in reported()["table"].unique():
+        assert set(paper_table(number, runs)["our test"]) == {"not run"}
+    assert [run for run in runs_in(RESULTS) if "t5" in run.config.encoder] == []
 
 
 def test_a_table_mixes_neither_settings_nor_method_versions(demo_run):
@@ -150,7 +203,7 @@ def test_a_written_table_of_baselines_explains_its_stars(demo_run, tmp_path):
 def test_the_committed_tables_follow_from_the_records(tmp_path):
     write_tables(runs_in(RESULTS), tmp_path, published_controls())
     made, committed = ({f.name: f.read_text() for f in d.iterdir()} for d in (tmp_path, RESULTS / "tables"))
-    assert len(made) == 36
+    assert len(made) >= 36
     assert made == committed
 
 
