@@ -2,7 +2,9 @@
 
 from matplotlib.figure import Figure
 
-from lmexplainer.narrate.drawing import ANSWER_COLOUR, BRIDGE_COLOUR, INK, LINE_COLOUR, QUESTION_COLOUR
+from lmexplainer.narrate.drawing import INK
+
+from .figures import ANSWER_COLOUR, BRIDGE_COLOUR, LINE_COLOUR, QUESTION_COLOUR
 
 _FIXED, _TRAINED, _GIVEN = "#f0f0f0", BRIDGE_COLOUR, QUESTION_COLOUR
 # Each box's place in inches, its text and its colour.

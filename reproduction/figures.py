@@ -16,6 +16,8 @@ from .claims import paired_difference
 from .controls import ALONE, FULL
 from .tables import SPLITS, accuracy_interval, reported, row_key, row_name, seed_groups
 
+QUESTION_COLOUR, BRIDGE_COLOUR, ANSWER_COLOUR = "#cfe3f7", "#fdebc4", "#cdeccf"
+LINE_COLOUR = "#8a8f98"
 _PALETTE = sns.color_palette("colorblind")
 
 

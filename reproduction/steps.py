@@ -15,9 +15,9 @@ from matplotlib.patches import Patch, Rectangle
 from lmexplainer.knowledge.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
 from lmexplainer.knowledge.graph import KnowledgeGraph
 from lmexplainer.knowledge.words import base_words, split_words
-from lmexplainer.narrate.drawing import ANSWER_COLOUR, BRIDGE_COLOUR, INK, LINE_COLOUR, QUESTION_COLOUR
+from lmexplainer.narrate.drawing import INK
 
-from .figures import panels
+from .figures import ANSWER_COLOUR, BRIDGE_COLOUR, LINE_COLOUR, QUESTION_COLOUR, panels
 
 _COLOURS = {QUESTION: QUESTION_COLOUR, OTHER: BRIDGE_COLOUR, ANSWER: ANSWER_COLOUR}
 _KEY = {"in the question": QUESTION_COLOUR, "bridge": BRIDGE_COLOUR, "in the choice": ANSWER_COLOUR}
