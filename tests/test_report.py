@@ -39,7 +39,7 @@ def as_benchmark(run, right, wrong=0, **settings):
     record["config"] |= {"profile": "cpu", "dataset": "csqa", "encoder": ROBERTA_BASE, **settings}
     record["right"] = dict.fromkeys(("dev", "test"), ("0" * wrong + "1" * right).ljust(60, "0"))
     record["metrics"] = dict.fromkeys(record["metrics"], right / 60)
-    return Run(run.path, record)
+    return Run(run.path / "made-up", record)  # away from the file that names a local encoder
 
 
 def test_a_row_averages_its_seeds_and_never_shows_the_sample(demo_run):
