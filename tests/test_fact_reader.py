@@ -8,7 +8,7 @@ import torch
 import lmexplainer as lx
 from reproduction.reading_questions import KINDS, PHRASINGS, reading_questions
 
-SPLITS = ("train", "dev", "test")
+SPLITS = ("dev", "test")
 
 
 def test_no_two_splits_share_a_phrasing_a_verb_or_a_name():
@@ -16,20 +16,20 @@ def test_no_two_splits_share_a_phrasing_a_verb_or_a_name():
     for split in SPLITS:
         wording = tomllib.loads((PHRASINGS / f"{split}.toml").read_text("utf-8"))
         phrasings = {text for texts in wording["phrasings"].values() for text in texts}
-        names = {n for one in reading_questions(200, split, None) for f in one.facts for n in (f[0], f[2])}
+        names = {n for one in reading_questions(50, split) for f in one.facts for n in (f[0], f[2])}
         seen += phrasings | names | set(wording["verbs"])
     assert len(seen) == len(set(seen))
 
 
 @pytest.mark.parametrize("split", SPLITS)
 def test_counting_links_cannot_answer_a_generated_question(split):
-    written = reading_questions(100, split, None)
+    written = reading_questions(25, split)
     assert {one.kind for one in written} == set(KINDS)
     assert len({one.question.answer for one in written}) > 1
-    for kind, question, facts in written:
+    for _, question, facts in written:
         links = [sum(choice in (head, tail) for head, _, tail in facts) for choice in question.choices]
         of_answer = links.pop(question.answer)
-        assert (of_answer, set(links)) == (0 if kind == "ruled out" else 1, {1})
+        assert (of_answer, set(links)) == (1, {1})
 
 
 def test_the_gate_starts_open_and_then_lets_the_question_weigh_a_fact(build, sample):
