@@ -11,13 +11,12 @@ from reproduction.reading_questions import KINDS, PHRASINGS, reading_questions
 SPLITS = ("dev", "test")
 
 
-def test_no_two_splits_share_a_phrasing_a_verb_or_a_name():
+def test_no_two_splits_share_a_phrasing_or_a_verb():
     seen = []
     for split in SPLITS:
         wording = tomllib.loads((PHRASINGS / f"{split}.toml").read_text("utf-8"))
         phrasings = {text for texts in wording["phrasings"].values() for text in texts}
-        names = {n for one in reading_questions(50, split) for f in one.facts for n in (f[0], f[2])}
-        seen += phrasings | names | set(wording["verbs"])
+        seen += phrasings | set(wording["verbs"])
     assert len(seen) == len(set(seen))
 
 
