@@ -6,23 +6,43 @@ import threading
 import time
 import traceback
 import warnings
+from dataclasses import replace
+from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
-from lmexplainer import ChatNarrator, Explanation, NarrationError
-from lmexplainer.explain.findings import ReasonElement, RejectedChoice
+from lmexplainer import ChatNarrator, Explainer, Explanation, NarrationError
+from lmexplainer.explain.findings import ReasonElement, RejectedChoice, Support
 from lmexplainer.narrate.checking import check_text
 
 KEY = "sk-test-0123456789"
 GLASSES = ReasonElement("glasses", 0.2, 1.0, [("glasses", "UsedFor", "reading")], ["glasses", "reading"])
 E = Explanation(
-    *('Why do "eyes" {move}?', ["reading", "meditate", "fall asleep"], 0, [0.8, 0.1, 0.1], [0.4, 0.3, 0.3]),
-    *("sample", "effect", [GLASSES], [RejectedChoice(c, [], [], False) for c in (1, 2)], []),
+    question='Why do "eyes" {move}?',
+    choices=["reading", "meditate", "fall asleep"],
+    answer=0,
+    probabilities=[0.8, 0.1, 0.1],
+    probabilities_without_graph=[0.4, 0.3, 0.3],
+    graph="sample",
+    facts=[[], [], []],
+    support=[Support(0.0, [0.8, 0.1, 0.1])] * 3,
+    word_effects=[],
+    ranking="effect",
+    reason_elements=[GLASSES],
+    rejected=[RejectedChoice(choice, [], [], False) for choice in (1, 2)],
     why="template why",
     why_not="template why not",
 )
+SECRETS = {
+    "OPENAI_API_KEY": KEY,
+    "OPENAI_ADMIN_KEY": "admin-secret",
+    "OPENAI_ORG_ID": "org-secret",
+    "OPENAI_PROJECT_ID": "project-secret",
+    "OPENAI_CUSTOM_HEADERS": "X-Gateway: gateway-secret",
+}
 
 
 def reply(content, finish="stop", **message):
@@ -44,6 +64,7 @@ def server():
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             server.requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            server.headers.append(self.headers)
             status, body = server.script.pop(0)
             if status == "slow":
                 return time.sleep(1.5)
@@ -54,7 +75,7 @@ def server():
             self.wfile.write(json.dumps(body).encode())
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.requests, server.script = [], []
+        server.requests, server.headers, server.script = [], [], []
         server.url = f"http://127.0.0.1:{server.server_port}/v1"
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield server
@@ -126,22 +147,94 @@ def test_two_servers_do_not_share_replies(server):
     assert texts == ["One.", "Two.", "One."]
 
 
+@pytest.fixture
+def secrets(monkeypatch):
+    for name, value in SECRETS.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.mark.parametrize("api_key", [None, "", "my-own-key"])
+@pytest.mark.parametrize("named", [None, "http://127.0.0.1:9/v1"])  # another port is another server
+@pytest.mark.parametrize("custom", ["X-Gateway: gateway-secret", "authorization: Bearer gateway-secret"])
+def test_another_server_gets_only_a_key_that_was_passed(server, secrets, monkeypatch, api_key, named, custom):
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", custom)
+    if named:
+        monkeypatch.setenv("OPENAI_BASE_URL", named)
+    server.script = [reply("One."), reply("Two.")]
+    ChatNarrator("m", base_url=server.url, api_key=api_key)(E)
+    for headers in server.headers:
+        assert headers.get_all("Authorization") == [f"Bearer {api_key or 'unused'}"]
+        assert KEY not in str(headers) and "secret" not in str(headers)
+    assert len(server.headers) == 2
+
+
+@pytest.mark.parametrize(("is_repeated", "api_key"), [(False, None), (True, None), (False, "")])
+def test_the_server_named_beside_the_key_gets_it_unless_it_is_withheld(
+    server, secrets, monkeypatch, is_repeated, api_key
+):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    server.script = [reply("One."), reply("Two.")]
+    ChatNarrator("m", base_url=server.url if is_repeated else None, api_key=api_key)(E)
+    sent = [server.headers[0][name] for name in ("Authorization", "OpenAI-Organization", "OpenAI-Project")]
+    whole, withheld = [f"Bearer {KEY}", "org-secret", "project-secret"], ["Bearer unused", None, None]
+    assert sent == (whole if api_key is None else withheld)
+
+
+@pytest.mark.parametrize(
+    ("base_url", "gets_the_key"),
+    [
+        (None, True),
+        ("https://api.openai.com/v1/", True),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com.example/v1", False),
+    ],
+)
+def test_openai_gets_the_key(secrets, monkeypatch, base_url, gets_the_key):
+    client = Mock(side_effect=KeyboardInterrupt)  # so nothing connects
+    monkeypatch.setattr("openai.OpenAI", client)
+    with pytest.raises(KeyboardInterrupt):
+        ChatNarrator("m", base_url=base_url)(E)
+    assert (client.call_args.kwargs["api_key"] == KEY) == gets_the_key
+
+
 @pytest.mark.parametrize(
     ("base_url", "api_key", "warns"),
     [
         ("http://gpu.example:8000/v1", None, True),
-        ("http://localhost.example/v1", None, True),
+        ("http://localhost.example/v1", KEY, True),
         ("http://gpu.example:8000/v1", "none", False),
+        ("http://gpu.example:8000/v1", "", False),
         ("https://gpu.example/v1", None, False),
         ("http://127.0.0.1:8000/v1", None, False),
         ("http://[::1]:8000/v1", None, False),
     ],
 )
-def test_a_key_is_not_sent_unencrypted_without_a_warning(monkeypatch, base_url, api_key, warns):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+def test_a_key_is_not_sent_unencrypted_without_a_warning(secrets, monkeypatch, base_url, api_key, warns):
+    monkeypatch.setenv("OPENAI_BASE_URL", base_url)
     with warnings.catch_warnings(record=True, action="always") as caught:
-        ChatNarrator("m", base_url=base_url, api_key=api_key)  # which connects to nothing
-    assert ["OPENAI_API_KEY will go unencrypted" in str(one.message) for one in caught] == [True] * warns
+        ChatNarrator("m", api_key=api_key)  # which connects to nothing
+    assert ["will go unencrypted" in str(one.message) for one in caught] == [True] * warns
+
+
+@pytest.mark.filterwarnings("ignore:.*only ever picks")
+def test_the_sentence_model_gets_the_prompts_with_facts_and_a_flag_is_printed(server):
+    fact = "The zorble is kept in the attic."
+    explainer = Explainer.from_pretrained("google/flan-t5-small", facts=[fact])
+    e = explainer.explain("Where is the zorble kept?", ["kitchen", "attic", "garden"])
+    server.script = [reply("It is dusty up in the attic."), reply("Just so.")]
+    told = ChatNarrator("m", base_url=server.url)(e)
+    first, second = (request["messages"][0]["content"] for request in server.requests)
+    assert json.dumps([fact]) in first and e.why_not.splitlines()[0] in second
+    for shown in (str(told), told._repr_html_()):
+        assert "Warning: The text cites none of the facts." in shown
+        assert f"Measured: {escape(e.why)}" in shown or f"Measured: {e.why}" in shown
+    assert check_text("Zorbles are kept in attics.", e, "m", "facts").flags == []
+
+
+def test_an_old_explanation_with_no_concepts_keeps_the_papers_prompts(server):
+    server.script = [reply("One."), reply("Two.")]
+    ChatNarrator("m", base_url=server.url)(replace(E, reason_elements=[]))
+    assert "top reason-elements []" in server.requests[0]["messages"][0]["content"]
 
 
 def test_nothing_is_sent_unless_this_narrator_is_chosen(server, explainer, monkeypatch):

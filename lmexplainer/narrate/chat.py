@@ -19,6 +19,7 @@ from .checking import check_text
 from .explanation import Explanation
 from .prompts import PROMPTS
 
+_OPENAI = "https://api.openai.com/v1"
 _NORMAL_ENDINGS = ("stop", "eos", "eos_token", "stop_sequence", "end_turn")  # as various servers name it
 _THIS_MACHINE = regex.compile(r"localhost|127(\.\d+){3}|::1|0\.0\.0\.0")
 
@@ -37,12 +38,13 @@ class ChatNarrator:
     Args:
         model: the chat model's name, as its server knows it.
         base_url: an OpenAI-compatible server; by default OPENAI_BASE_URL, or else OpenAI.
-        api_key: by default OPENAI_API_KEY. A local server needs none.
+        api_key: by default OPENAI_API_KEY, but only for OpenAI and for the server of OPENAI_BASE_URL.
         options: sent with each request. Servers disagree on `temperature` and on the name of the length
             limit, so none is set here.
         timeout: seconds to wait for a reply.
         retries: further tries after a time-out or a rate limit.
-        prompts: "paper" gives the chat model the reason-elements, and "facts" the measured facts.
+        prompts: "paper" gives the chat model the reason-elements, and "facts" the measured facts. By
+            default the paper's, unless the explanation has no reason-elements, as with the sentence model.
     """
 
     def __init__(
@@ -54,9 +56,9 @@ class ChatNarrator:
         options: Mapping[str, Any] | None = None,
         timeout: float = 60.0,
         retries: int = 2,
-        prompts: str = "paper",
+        prompts: str | None = None,
     ) -> None:
-        if prompts not in tuple(PROMPTS):
+        if prompts not in (None, *PROMPTS):
             raise ValueError(f"Unknown prompts {prompts!r}. Choose from: {', '.join(PROMPTS)}.")
         if not isinstance(model, str) or not model:
             raise ValueError(f"Give the chat model's name, as its server knows it, not {model!r}.")
@@ -64,17 +66,16 @@ class ChatNarrator:
             raise ValueError(f"options must be a dict, such as {{'temperature': 0}}, not {options!r}.")
         self.prompts = prompts
         self.model, self._options = model, dict(options or {})
-        self._key = api_key or os.environ.get("OPENAI_API_KEY")
-        self._base_url = base_url or os.environ.get("OPENAI_BASE_URL") or None
         self._timeout, self._retries = timeout, retries
-        server = urlsplit(self._base_url or "")
+        self._base_url = base_url or os.environ.get("OPENAI_BASE_URL") or ""
+        server = urlsplit(self._base_url or _OPENAI)
+        owners = [urlsplit(url)[:2] for url in (_OPENAI, os.environ.get("OPENAI_BASE_URL") or _OPENAI)]
+        self._gets_environment = server[:2] in owners and api_key != ""  # by scheme, host and port
+        self._key = api_key or (os.environ.get("OPENAI_API_KEY") if self._gets_environment else None)
         is_exposed = server.scheme == "http" and not _THIS_MACHINE.fullmatch(server.hostname or "")
-        if is_exposed and (self._has_secret or (self._key and not api_key)):
-            warnings.warn(
-                f"{'api_key' if api_key else 'OPENAI_API_KEY'} will go unencrypted to {server.hostname}. "
-                "Use an https address, or if that server needs no key, pass api_key='none'.",
-                stacklevel=2,
-            )
+        if is_exposed and self._has_secret:
+            remedy = "Use an https address, or if that server needs no key, pass api_key=''."
+            warnings.warn(f"The key will go unencrypted to {server.hostname}. {remedy}", stacklevel=2)
 
     def __call__(self, e: Explanation) -> Explanation:
         """`e`, with its `why` and `why_not` written by the chat model."""
@@ -82,56 +83,50 @@ class ChatNarrator:
             raise ValueError(f"A narrator takes the result of explainer.explain, not {e!r:.60}.")
         if self.prompts == "facts" and not e.margins:
             raise ValueError("This explanation was saved with no facts. Explain its question again.")
-        why_prompt, why_not_prompt = PROMPTS[self.prompts]
+        # An old file names no model, and its cached replies were always to the paper's prompts.
+        prompts = self.prompts or ("paper" if e.reason_elements or not e.model else "facts")
+        why_prompt, why_not_prompt = PROMPTS[prompts]
         try:
             why = self._reply(why_prompt(e))
-            e = replace(e, why=why, narration=check_text(why, e, self.model, self.prompts))
+            e = replace(e, why=why, narration=check_text(why, e, self.model, prompts))
             return replace(e, why_not=self._reply(why_not_prompt(e)))
         except NarrationError as error:
             message = f"{self.model}: {error} The evidence and finished replies are kept: see `.explanation`."
-            raise NarrationError(
-                self._without_key(message), e
-            ) from None  # a server's error may quote the key
+            raise NarrationError(self._without_key(message), e) from None  # the server may quote the key
 
     def __repr__(self) -> str:
         return f"ChatNarrator({self.model!r})"
 
     def _reply(self, prompt: str) -> str:
         def ask(folder: Path) -> None:
-            stored = {
-                "model": self.model,
-                "prompt": prompt,
-                "reply": self._without_key(self._request(prompt)),
-            }
+            reply = self._without_key(self._request(prompt))
+            stored = {"model": self.model, "prompt": prompt, "reply": reply}
             (folder / "reply.json").write_text(json.dumps(stored, indent=1))
 
         options = {name: repr(value) for name, value in self._options.items() if name != "extra_headers"}
         folder = stage_folder("replies", (self.model, prompt, options))  # the first release named no server
         if not folder.exists():
-            server = (self._base_url or "").rstrip("/")
-            folder = cached_stage("replies", (self.model, prompt, options, server), ask)
+            folder = cached_stage("replies", (self.model, prompt, options, self._base_url.rstrip("/")), ask)
         with reading_cache(folder):
             return _without_reasoning(json.loads((folder / "reply.json").read_bytes())["reply"])
 
     def _request(self, prompt: str) -> str:
         if not self._key and not self._base_url:
-            raise NarrationError(
-                "There is no key. Set OPENAI_API_KEY, or give the base_url of a local server."
-            )
+            raise NarrationError("There is no key. Set OPENAI_API_KEY, or give a local server's base_url.")
         arguments = _as_arguments(self._options)
+        key = self._key or "unused"  # the client wants one even for a local server
         try:
             with openai.OpenAI(
-                api_key=self._key or "unused",  # the client wants one even for a local server
-                base_url=self._base_url,
+                api_key=key,
+                base_url=self._base_url or _OPENAI,
+                default_headers=None if self._gets_environment else _without_environment(key),
                 timeout=self._timeout,
                 max_retries=self._retries,
             ) as client:
                 messages: Any = [{"role": "user", "content": prompt}]
                 reply = client.chat.completions.create(model=self.model, messages=messages, **arguments)
         except openai.APITimeoutError:
-            raise NarrationError(
-                f"No reply within {self._timeout:g} s. Try again, or raise timeout."
-            ) from None
+            raise NarrationError(f"No reply within {self._timeout:g} s. Raise timeout.") from None
         except openai.APIConnectionError:
             raise NarrationError("The server cannot be reached. Check base_url and the network.") from None
         except openai.RateLimitError:
@@ -147,6 +142,16 @@ class ChatNarrator:
     def _has_secret(self) -> bool:
         """Local servers take placeholders such as "none", which are ordinary words too."""
         return len(self._key or "") > 8
+
+
+def _without_environment(key: str) -> dict[str, Any]:
+    """Headers that cancel those which the client takes from the environment, whatever the server."""
+    custom = [
+        line.partition(":")[0].strip() for line in os.environ.get("OPENAI_CUSTOM_HEADERS", "").split("\n")
+    ]
+    names = [name for name in custom if name.lower() not in ("", "authorization")]
+    cancelled = dict.fromkeys(["OpenAI-Organization", "OpenAI-Project", *names], openai.Omit())
+    return {**cancelled, "Authorization": f"Bearer {key}"}
 
 
 def _text_of(reply: Any) -> str:

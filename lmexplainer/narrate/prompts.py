@@ -3,7 +3,7 @@
 import json
 
 from ..explain.findings import Findings
-from .selection import told_facts
+from .selection import relied_on
 from .template import narrate
 
 
@@ -29,7 +29,7 @@ def why_not_prompt(e: Findings) -> str:
 def facts_why_prompt(e: Findings) -> str:
     answer = _json(e.choices[e.answer])
     asked = f"A model was asked {_json(e.question)}, with the choices {_json(e.choices)}. It chose {answer}."
-    if facts := [fact.text for fact in told_facts(e, e.answer)]:
+    if facts := [fact.text for fact in relied_on(e)]:
         evidence = f"Tests show that it relied on these facts: {_json(facts)}."
         task = f"In two sentences, say why it chose {answer}. Quote the facts, and give no other reason."
     else:

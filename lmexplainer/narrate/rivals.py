@@ -6,9 +6,10 @@ from ..explain.findings import Fact, Findings, Margin
 from ..explain.odds import SMALLEST_EFFECT, WORTH_TELLING
 from ..knowledge.facts import key_of, terms
 from .phrases import cited, full_stop, listed, percent, quoted
-from .selection import helping_facts, is_misread, told_facts, told_objection
+from .selection import facts_about, has_a_fact, is_misread, told_facts, told_objection
 
 _CONTENDER = 0.15  # from this probability up, a rival's fact is named. The closest rival's always is
+_LONG = 60  # characters; longer names are not repeated where a reader can do without them
 _UNAIDED = "the model rates {it} lower even without facts"
 _BY_FACTS = "the facts do more for {answer}"
 _SAME_FACT = "the same fact holds for {it}, so it does not separate the choices"
@@ -28,10 +29,12 @@ def why_not(e: Findings) -> str:
     for rival, reason in reasons.items():
         rivals_by_reason[reason or shared[rival]].append(rival)
 
-    answer = quoted(e.choices[e.answer]) if len(e.choices[e.answer]) < 30 else "the answer"
+    answer = quoted(e.choices[e.answer]) if len(e.choices[e.answer]) < _LONG / 2 else "the answer"
     lines = []
     for (clause, fact), rivals in rivals_by_reason.items():
         names = listed(list(dict.fromkeys(quoted(e.choices[rival]) for rival in rivals)), last="or")
+        if len(lines) == len(rivals_by_reason) - 1 and len(rivals) > 1 and len(names) > _LONG:
+            names = "the rest" if lines else "the other choices"
         share = percent(sum(e.probabilities[rival] for rival in rivals))
         it, share = ("it", share) if len(rivals) == 1 else ("them", f"{share} together")
         lines.append(full_stop(f"Not {names} ({share}): {clause.format(it=it, answer=answer, fact=fact)}"))
@@ -43,7 +46,7 @@ def _own_reason(e: Findings, margin: Margin, is_closest: bool) -> Reason | None:
     rival = margin.choice
     if objection := told_objection(e, rival):
         return "a fact counts against {it}: {fact}", cited(objection)
-    if any(_is_the_answers_too(e, fact, rival) for fact in helping_facts(e, rival)):
+    if any(_is_the_answers_too(e, fact, rival) for fact in facts_about(e, rival)):
         if margin.wording >= SMALLEST_EFFECT or margin.graph <= 0:
             return f"{_SAME_FACT}; {_UNAIDED}", ""
         return f"{_SAME_FACT}; the model just weighs the facts in favour of {{answer}}", ""
@@ -66,7 +69,7 @@ def _shared_reasons(e: Findings, margins: list[Margin]) -> dict[int, Reason]:
         clause = lead
         if e.graph is None:
             clause = "the model rates {it} lower"
-        elif not any(helping_facts(e, one) or e.support[one].effect >= WORTH_TELLING for one in rivals):
+        elif not any(has_a_fact(e, rival) for rival in rivals):
             is_enough = lead == _BY_FACTS and e.basis == "facts" and e.facts[e.answer]
             clause = _NO_FACT if is_enough else f"{_NO_FACT}, and {lead}"
         reasons |= dict.fromkeys(rivals, (clause, ""))

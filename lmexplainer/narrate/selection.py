@@ -14,27 +14,39 @@ _NEGATIVE = re.compile(
 
 def told_facts(e: Findings, choice: int) -> list[Fact]:
     """All the facts that an answer rests on. Otherwise a choice's best fact, if a reader can follow it."""
-    if choice == e.answer and e.basis == "facts":
-        return e.facts[choice]
-    facts = [fact for fact in helping_facts(e, choice) if fact.is_own or mentions(fact, e.question)]
-    return sorted(facts, key=lambda fact: -effect_on(e, fact, choice))[:1]
+    if choice == e.answer and e.basis != "model":
+        return relied_on(e)
+    facts = [fact for fact in facts_about(e, choice) if fact.is_own or mentions(fact, e.question)]
+    if choice == e.answer:  # it is told as a fact that agrees
+        facts = [fact for fact in facts if not is_misread(e, fact, choice)]
+    best = max(facts, key=lambda fact: effect_on(e, fact, choice), default=None)
+    return [best] if best and effect_on(e, best, choice) >= SMALLEST_EFFECT else []
+
+
+def relied_on(e: Findings) -> list[Fact]:
+    return e.facts[e.answer] if e.basis == "facts" else []
 
 
 def told_objection(e: Findings, choice: int) -> Fact | None:
     """The fact that counts most against a choice. Models have quirks, so a reader must see why it does."""
-    against = [
+    facts = [
         fact
-        for fact in _facts_about(e, choice)
-        if effect_on(e, fact, choice) <= -WORTH_TELLING
-        and (fact.is_own or _is_negative(fact))
-        and (mentions(fact, e.question) or _is_negative(fact))
-        and (choice == e.answer or _is_negative(fact) or not _names(e, fact, e.answer))
+        for fact in facts_about(e, choice)
+        if _is_negative(fact)
+        or (fact.is_own and mentions(fact, e.question) and not _names(e, fact, e.answer))
     ]
-    return min(against, key=lambda fact: effect_on(e, fact, choice), default=None)
+    worst = min(facts, key=lambda fact: effect_on(e, fact, choice), default=None)
+    return worst if worst and effect_on(e, worst, choice) <= -WORTH_TELLING else None
 
 
-def helping_facts(e: Findings, choice: int) -> list[Fact]:
-    return [fact for fact in _facts_about(e, choice) if effect_on(e, fact, choice) >= SMALLEST_EFFECT]
+def has_a_fact(e: Findings, choice: int) -> bool:
+    """Whether facts help a choice, or one links it to the question, be it to no effect."""
+    if not _own_words(e, choice) and any(mentions(fact, e.choices[choice]) for fact in e.retrieved):
+        return True  # "city" beside "coastal city": the fact may be about either
+    return e.support[choice].effect >= WORTH_TELLING or any(
+        mentions(fact, e.question) or effect_on(e, fact, choice) >= SMALLEST_EFFECT
+        for fact in facts_about(e, choice)
+    )
 
 
 def effect_on(e: Findings, fact: Fact, choice: int) -> float:
@@ -48,7 +60,7 @@ def is_misread(e: Findings, fact: Fact, choice: int) -> bool:
     return bool(fact.triple) and _is_negative(fact) and _names(e, fact, choice) and not asks_for_a_denial
 
 
-def _facts_about(e: Findings, choice: int) -> list[Fact]:
+def facts_about(e: Findings, choice: int) -> list[Fact]:
     if not _own_words(e, choice):  # no fact can name "yes", so go by the effects alone
         return [fact for fact in e.facts[choice] if mentions(fact, e.question)]
     measured = filter(None, [*e.facts[choice], e.support[choice].against, *e.retrieved])

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from ..explain.findings import Fact, Findings, Narration
 from ..explain.odds import WORTH_TELLING, log_odds_of
-from ..knowledge.facts import terms
+from .checking import cited_concepts
 from .phrases import cited, full_stop, listed, percent, quoted
 from .rivals import why_not
 from .selection import is_misread, told_facts
@@ -24,8 +24,7 @@ def narrate(e: _Told) -> _Told:
         why += _CAVEAT
     elif _cites_conceptnet(e, rejections):
         rejections += _CAVEAT
-    named = [one.concept for one in e.reason_elements if terms(one.concept) <= terms(why)]
-    return replace(e, why=why, why_not=rejections, narration=Narration(cited=named))
+    return replace(e, why=why, why_not=rejections, narration=Narration(cited=cited_concepts(why, e)))
 
 
 def _why(e: Findings, if_removed: list[float]) -> str:
@@ -39,7 +38,7 @@ def _why(e: Findings, if_removed: list[float]) -> str:
     else:
         sentences = _from_the_model(e, answer, facts)
 
-    if e.basis == "facts" and any(is_misread(e, fact, e.answer) for fact in facts):
+    if any(is_misread(e, fact, e.answer) for fact in facts):
         sentences.append("Take care: the model counts a negative fact as support.")
     if e.choices.count(e.choices[e.answer]) > 1:
         sentences.append("The answer is listed more than once, which splits its probability.")
@@ -77,8 +76,7 @@ def _from_the_model(e: Findings, answer: str, facts: list[Fact]) -> list[str]:
     else:
         how = f"the model chose {answer} from what it knew"
     opening = "No fact decided this:" if e.graph else "With no facts to read,"
-    agreeing = [fact for fact in facts if not is_misread(e, fact, e.answer)]
-    return [f"{opening} {how}.", *(full_stop(f"One fact agrees: {cited(fact)}") for fact in agreeing)]
+    return [f"{opening} {how}.", *(full_stop(f"One fact agrees: {cited(fact)}") for fact in facts)]
 
 
 def _other_outcome(e: Findings, probabilities: list[float]) -> str:
