@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .answers import save_answers
     from .config import Config
     from .data.question_files import read_questions
     from .data.questions import Question
@@ -42,6 +43,7 @@ __all__ = [
     "compare",
     "read_questions",
     "register_reader",
+    "save_answers",
     "summarize",
     "train",
     "without_links",
@@ -61,6 +63,7 @@ _HOMES = {
     "compare": "scores",
     "register_reader": "registry",
     "read_questions": "data.question_files",
+    "save_answers": "answers",
     "summarize": "training.seeds",
     "train": "training.pipeline",
     "without_links": "knowledge.editing",

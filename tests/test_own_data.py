@@ -1,3 +1,4 @@
+import codecs
 import copy
 import csv
 import json
@@ -13,8 +14,6 @@ import lmexplainer as lx
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.knowledge import sources
 from lmexplainer.training.pipeline import load_splits
-from reproduction.answers import write_answers
-from reproduction.own_data import locate
 from reproduction.published import publish
 
 
@@ -91,8 +90,8 @@ def test_exported_answers_are_whole_and_hold_no_formulas(explainer, tmp_path):
         lx.Question("@1", "=HYPERLINK(1) cuts what?", ["+bread", "-air"], 0),
         lx.Question("007", "Where do bees live?", ["hive", "car", "sea"]),
     ]
-    write_answers(questions, explanations := explainer.explain_all(questions), tmp_path)
-    first, second = csv.DictReader((tmp_path / "predictions.csv").read_text().splitlines())
+    lx.save_answers(questions, explanations := explainer.explain_all(questions), tmp_path)
+    first, second = csv.DictReader((tmp_path / "predictions.csv").read_text("utf-8-sig").splitlines())
     assert [first[name][:2] for name in ("id", "question", "p2")] == ["'@", "'=", ""]
     assert first["predicted_text"] == "'" + questions[0].choices[explanations[0].answer]
     assert first["right"] == str(explanations[0].answer == 0)
@@ -137,24 +136,45 @@ def test_explain_all_takes_a_file_and_a_carriage_return_starts_no_row(explainer,
     assert [e.answer for e in explainer.explain_all("~/quiz.csv")] == [0]
     assert explainer.explain_all([]) == []
     questions = [lx.Question("1", "What cuts?\r=1+1", ["knife", "pillow"])]
-    write_answers(questions, explainer.explain_all(questions), tmp_path)
-    with (tmp_path / "predictions.csv").open(newline="", encoding="utf-8") as file:
+    lx.save_answers(questions, explainer.explain_all(questions), tmp_path)
+    with (tmp_path / "predictions.csv").open(newline="", encoding="utf-8-sig") as file:
         assert [row[0] for row in csv.reader(file)] == ["id", "1"]
 
 
-def test_a_file_is_found_where_jupyterlab_opens_and_never_chosen_silently(tmp_path, monkeypatch):
-    (tmp_path / "notebooks").mkdir()
-    monkeypatch.chdir(tmp_path / "notebooks")
-    with pytest.raises(FileNotFoundError, match=r"notebooks.quiz\.csv or .*Upload"):
-        locate("quiz.csv")
-    (tmp_path / "quiz.csv").touch()
-    assert locate("quiz.csv").resolve() == tmp_path / "quiz.csv"
-    (tmp_path / "notebooks" / "quiz.csv").touch()
-    with pytest.raises(ValueError, match="Both"):
-        locate("quiz.csv")
+def test_the_page_opens_with_the_score_and_puts_wrong_answers_first(explainer, tmp_path):
+    right = lx.Question("1", "What cuts <b>paper</b>?", ["scissors", "pillow"], 0)
+    wrong = lx.Question("2", "What cuts paper?", ["scissors", "<i>pillow"], 1, ["x", "y"])
+    saved = lx.save_answers([right, wrong], explainer.explain_all([right, wrong]), tmp_path)
+    page = (saved.folder / "answers.html").read_text("utf-8")
+    parts = ["1 right of 2", "Warning:", "x. scissors", "✗ Wrong", "The key: y. &lt;i&gt;pillow", "✓ Right"]
+    assert sorted(parts, key=page.index) == parts
+    assert "<b>paper" not in page + saved._repr_html_() and "<i>pillow" not in page + saved._repr_html_()
+    assert (saved.folder / "predictions.csv").read_bytes().startswith(codecs.BOM_UTF8 + b"id,question,")
 
 
-def test_the_notebook_lists_a_quiz_with_no_key_and_runs_twice_in_one_kernel(demo_run, tmp_path):
+def test_the_page_of_200_questions_is_small(explainer, sample, tmp_path):
+    questions = sample["test"][:5] * 40
+    saved = lx.save_answers(questions, explainer.explain_all(questions), tmp_path)
+    assert (saved.folder / "answers.html").stat().st_size < 2e6
+
+
+def test_no_other_result_is_overwritten(explainer, tmp_path):
+    questions = [lx.Question("1", "What cuts paper?", ["scissors", "pillow"], 0)]
+    explanations = explainer.explain_all(questions)
+    assert lx.save_answers(questions, explanations, tmp_path).folder == tmp_path
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+
+    edited = explainer.with_facts(add=[("pillow", "UsedFor", "paper")]).explain_all(questions)
+    other_key = [replace(questions[0], answer=1)]
+    results = [(questions, edited), (other_key, explanations), (questions, edited), (questions, explanations)]
+    folders = [lx.save_answers(*result, tmp_path).folder for result in results]
+    assert folders == [tmp_path / "result-2", tmp_path / "result-3", tmp_path / "result-2", tmp_path]
+    assert {path: path.read_bytes() for path in before} == before
+    with pytest.raises(ValueError, match="of other questions"):
+        lx.save_answers([replace(questions[0], text="What is soft?")], explanations, tmp_path)
+
+
+def test_the_notebook_finds_a_quiz_with_no_key_and_runs_twice_in_one_kernel(demo_run, tmp_path):
     (tmp_path / "notebooks").mkdir()
     (tmp_path / "quiz.csv").write_text("goal,x,y\nWhat cuts paper?,scissors,pillow\nWhat barks?,cat,dog\n")
     notebook = nbformat.read(Path(__file__).parents[1] / "notebooks" / "06_your_own_data.ipynb", 4)
@@ -163,9 +183,11 @@ def test_the_notebook_lists_a_quiz_with_no_key_and_runs_twice_in_one_kernel(demo
         f"\nquestions, profile, output_dir = 'quiz.csv', 'demo', {str(demo_run.path.parents[1])!r}"
         "\ncolumns = {'text': 'goal', 'choices': ['x', 'y']}"
     )
-    notebook.cells = [parameters, *cells, *copy.deepcopy(cells)]
+    twin = "open('quiz.csv', 'w').close()\ntry: locate('quiz.csv')\nexcept ValueError as error: print(error)"
+    notebook.cells = [parameters, *cells, *copy.deepcopy(cells), nbformat.v4.new_code_cell(twin)]
     NotebookClient(notebook).execute(cwd=tmp_path / "notebooks")
-    shown = json.dumps([cell.outputs for cell in notebook.cells[-len(cells) :]])
-    assert "Scissors (" in shown and "Dog (" in shown and "so there is no score" in shown
+    shown = json.dumps([cell.outputs for cell in notebook.cells[-len(cells) - 1 :]])
+    assert "A. scissors" in shown and "B. dog" in shown and "so no score" in shown
+    assert "Both" in notebook.cells[-1].outputs[0].text
     assert "IProgress" not in json.dumps(notebook.cells)
     assert len(pd.read_csv(demo_run.path.parents[1] / "answers" / "quiz" / "predictions.csv")) == 2
