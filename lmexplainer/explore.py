@@ -67,7 +67,7 @@ class Explorer(VBox):
             del off[key_of(name)]
         edited = self._with_all.with_facts(remove=list(off.values())) if off else self._with_all
         self._off = off
-        self._show(edited, self.explanation.question, self.explanation.choices)
+        self._show(edited, *self._question)
 
     def _show(self, explainer: "Explainer", text: str, choices: Sequence[str]) -> None:
         """The bars take one pass of the model, and the sentences one for each fact, so the bars go first."""
@@ -75,7 +75,8 @@ class Explorer(VBox):
         rows = [[escape(choice), f'<meter value="{p}"></meter> {escape(percent(p))}'] for choice, p in shares]
         self._bars.value = html_block(table(["Choice", "Probability"], rows))
         self._words.value = "<i>Explaining…</i>"
-        self.explainer, self.explanation = explainer, explainer.explain(text, choices)
+        self.explainer, self._question = explainer, (text, choices)
+        self.explanation = explainer.explain(text, choices)
         self._words.value = html_block(sentences(self.explanation))
         for fact in chain(*self.explanation.facts, self.explanation.retrieved):
             self._list(fact)

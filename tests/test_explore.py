@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import time
+from unittest.mock import Mock
 
 import nbformat
 import pytest
@@ -70,18 +71,20 @@ def test_an_error_shows_in_the_widget_and_changes_nothing(reader):
     assert "Error" not in explorer._message.value and explorer.explainer.facts == RULES[1:]
 
 
-def test_a_graph_network_takes_plain_words_as_a_triple(demo_run, graph_from):
-    kg = graph_from(("scissors", "UsedFor", "paper"))
+def test_a_graph_network_takes_plain_words_as_a_triple(demo_run, graph_from, monkeypatch):
+    kg = graph_from(("scissors", "UsedFor", "paper"), ("bee", "CapableOf", "fly"))
     explorer = lx.Explainer.load(demo_run, kg=kg).explore("What cuts paper?", ["scissors", "pillow"])
     (only,) = switches(explorer).values()
-    only.value = False
-    assert only.value and "every fact" in explorer._message.value
+    with monkeypatch.context() as patch:
+        patch.setattr(lx.Explainer, "with_facts", Mock(side_effect=ValueError("Refused.")))
+        only.value = False
+    assert only.value and "Error: Refused." in explorer._message.value
     press(explorer, "Add the fact", New_fact="Pillows snore.")
     assert "two concepts and a relation" in explorer._message.value
 
     press(explorer, "Add the fact", New_fact="A pillow is made of paper.")
     only.value = False
-    assert explorer.explainer.kg.num_edges == 1
+    assert explorer.explainer.kg.num_edges == 2
     assert [fact.triple for fact in explorer.explanation.retrieved] == [("pillow", "MadeOf", "paper")]
     assert_shows_what_its_explainer_answers(explorer)
     press(explorer, "Add the fact", New_fact="Scissors cannot fly")
