@@ -1,16 +1,15 @@
 """The GAT of the `paper` profile, forward and backward, against PyG's layer and slower forms of ours."""
 
 from collections.abc import Callable
-from functools import partial
 
 import torch
 from torch import Tensor
 from torch_geometric.nn import TransformerConv
 
 from lmexplainer.hardware import Hardware
-from lmexplainer.models.gat.gat_literal import literal_gat
+from lmexplainer.models.gat.fast_layer import attend_by_scatter
 from lmexplainer.models.gat.graph_batch import GraphBatch, collate_graphs
-from lmexplainer.models.gat.layer import GAT, TYPE_DIM, two_layer_mlp
+from lmexplainer.models.gat.layer import GAT, TYPE_DIM, FastGATLayer, GATLayer, two_layer_mlp
 
 from .measuring import Figures, race
 from .workload import prepared
@@ -18,12 +17,15 @@ from .workload import prepared
 GRAPHS, BATCH_SIZES = 20, (1, 2, 5, 10, 20)
 
 
+class ScatterLayer(FastGATLayer):
+    attend = staticmethod(attend_by_scatter)
+
+
 def run(kg: str, precision: str = "auto") -> Figures:
     builder, examples = prepared(kg, 30, "paper", encoder="FacebookAI/roberta-base")
     config, tables, hardware = builder.config, builder.collator.tables, Hardware.choose("cpu", precision)
-    graphs = [g for example in examples for g in example.graphs if len(g.concepts) >= config.max_nodes - 2][
-        :GRAPHS
-    ]
+    full = [g for example in examples for g in example.graphs if len(g.concepts) >= config.max_nodes - 2]
+    graphs = full[:GRAPHS]
     dim, gat = config.gat_dim, GAT(config, tables.num_relations)
     convs = [
         TransformerConv(dim, dim // config.gat_heads, config.gat_heads, edge_dim=dim, root_weight=False)
@@ -59,8 +61,8 @@ def run(kg: str, precision: str = "auto") -> Figures:
 
     forms = {
         "ours": gat,
-        "factored_scatter": partial(gat, fused=False),
-        "literal": partial(literal_gat, gat),
+        "factored_scatter": GAT(config, tables.num_relations, ScatterLayer),
+        "literal": GAT(config, tables.num_relations, GATLayer),
         "transformer_conv": transformer_conv,
     }
     epoch(gat, 5)()  # compiles the edge loop

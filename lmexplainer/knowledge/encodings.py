@@ -13,9 +13,8 @@ import torch
 from torch.nn.functional import normalize
 
 from ..pretrained import latest_revision, load_tokenizer, load_transformer, model_fingerprint
-from ..storage import locked, progress, stage_folder, writing
+from ..storage import is_writable, locked, progress, stage_folder, writing
 from .graph import KnowledgeGraph
-from .store import unless_read_only
 
 _MAX_TOKENS, _TOKENS_PER_BATCH = 256, 1024
 _CONCEPTS_PER_PART = 20_000  # saved in parts, so that a kill loses little
@@ -99,8 +98,9 @@ class ConceptVectors:
 
     def _encode(self, concepts: np.ndarray) -> None:
         self._vectors[concepts] = self.encoder([self._kg.concept(concept) for concept in concepts])
-        if len(to_save := concepts[self._cache_rows[concepts] >= 0]):
-            with unless_read_only(), locked(self._folder), writing(self._folder):
+        to_save = concepts[self._cache_rows[concepts] >= 0]
+        if len(to_save) and is_writable(self._folder):
+            with locked(self._folder), writing(self._folder):
                 vectors, is_cached = self._open_cache() or self._create_cache()
                 rows = self._cache_rows[to_save]
                 _write_rows(vectors, rows, self._vectors[to_save])

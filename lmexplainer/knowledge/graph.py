@@ -12,7 +12,7 @@ import pyarrow.parquet
 
 from ..storage import cached_stage, output_file, reading_cache
 from .sources import compile_source
-from .store import NameIndex, Store, hash_base_names, hash_keys, is_conceptnet, read_store, unless_read_only
+from .store import NameIndex, Store, hash_base_names, hash_keys, is_conceptnet, read_store
 from .words import LEMMATISER, name_key
 
 Triple = tuple[str, str, str]
@@ -73,11 +73,9 @@ class KnowledgeGraph:
         def build(folder: Path) -> None:
             np.save(folder / "hashes.npy", hash_base_names(self.names.to_pylist()))
 
-        with unless_read_only():
-            folder = cached_stage("graphs", ["base names", self.hash, LEMMATISER], build)
-            with reading_cache(folder):
-                return np.load(folder / "hashes.npy")
-        return hash_base_names(self.names.to_pylist())
+        folder = cached_stage("graphs", ["base names", self.hash, LEMMATISER], build)
+        with reading_cache(folder):
+            return np.load(folder / "hashes.npy")
 
     def __repr__(self) -> str:
         return f"KnowledgeGraph({self.name!r}: {self.num_nodes:,} concepts, {self.num_edges:,} triples)"

@@ -18,7 +18,6 @@ from .graph import KnowledgeGraph
 from .grounding import ground, ground_choice
 from .pruning import prune
 from .search import PathSearch
-from .store import unless_read_only
 from .words import LEMMATISER, split_words
 
 Prompt = tuple[str, Sequence[str]]  # a question's text and its choices
@@ -64,13 +63,11 @@ class Retriever:
             save_graphs(self._retrieve_all(prompts), folder)
 
         method = _VERSION, LEMMATISER, self.encoder.fingerprint, self.hops, self.max_nodes, self.short_first
-        with unless_read_only():
-            folder = cached_stage("element-graphs", (self.kg.hash, method, digest(prompts)), build)
-            with reading_cache(folder):
-                graphs = load_graphs(folder)
-            self.vectors.fill(np.concatenate([graph.concepts for graph in graphs]))
-            return graphs
-        return self._retrieve_all(prompts)
+        folder = cached_stage("element-graphs", (self.kg.hash, method, digest(prompts)), build)
+        with reading_cache(folder):
+            graphs = load_graphs(folder)
+        self.vectors.fill(np.concatenate([graph.concepts for graph in graphs]))
+        return graphs
 
     def _retrieve_all(self, prompts: Sequence[Prompt]) -> list[ElementGraph]:
         ends, texts, asked = [], [], []  # for each choice of each question

@@ -1,10 +1,8 @@
 """Compile a table of triples into flat arrays, which reopen memory-mapped."""
 
-import errno
 import hashlib
 import json
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,16 +76,6 @@ def read_store(folder: Path) -> Store:
     with reading_cache(folder):
         arrays = {name: np.asarray(np.load(folder / f"{name}.npy", mmap_mode="r")) for name in _ARRAYS}
         return Store(arrays, json.loads((folder / "graph.json").read_text()))
-
-
-@contextmanager
-def unless_read_only() -> Iterator[None]:
-    """Skip the rest of the block if it cannot write to the cache. The caller then works in memory."""
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
-            raise
 
 
 def build_store(

@@ -13,7 +13,7 @@ from torch_geometric.utils import scatter
 
 from ...config import Config
 from ...knowledge.element_graph import NUM_NODE_TYPES
-from ..gat.graph_batch import GraphBatch, num_edge_types
+from ..gat.graph_batch import GraphBatch, gather, num_edge_types
 from ..gat.layer import two_layer_mlp
 from ..gat.reader import Reading, Supports
 
@@ -31,11 +31,11 @@ class SoftCounter(nn.Module):
         self.mlp = two_layer_mlp(self.edge_types + 2 * NUM_NODE_TYPES, _HIDDEN, 1)
 
     def forward(self, graphs: GraphBatch, text: Tensor) -> Reading:
-        of_edge = self.soft_counts(graphs.kinds).index_select(0, graphs.edge_kind)
+        w = gather(self.soft_counts(graphs.kinds), graphs.edge_kind)  # [edges]
         is_edge = graphs.kinds[graphs.edge_kind, 0] != self.edge_types - 1  # not the GAT's self-loop
-        v = zeros = of_edge.new_zeros(len(graphs.node_types))
+        v = zeros = w.new_zeros(len(graphs.node_types))  # [nodes]
         for _ in range(_LAYERS):
-            v = scatter((of_edge + v.index_select(0, graphs.sender)) * is_edge, graphs.receiver, 0, len(v))
+            v = scatter((w + gather(v, graphs.sender)) * is_edge, graphs.receiver, dim_size=len(v))
         return Reading(v[graphs.context_nodes, None], attention=zeros, relevance=zeros)
 
     def soft_counts(self, kinds: Tensor) -> Tensor:

@@ -14,22 +14,21 @@ from torch_geometric.utils import scatter, softmax
 
 from ...config import Config
 from ...knowledge.element_graph import ANSWER, QUESTION
-from ..gat.graph_batch import GraphBatch
+from ..gat.graph_batch import GraphBatch, gather
 from ..gat.layer import two_layer_mlp
-from ..gat.node_reader import NodeReader
 from ..gat.reader import Reading
+from .base import Baseline
 from .structure import concept_pairs, nodes_of_type
 
 
-class GconAttn(NodeReader):
+class GconAttn(Baseline):
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
         super().__init__(config, vector_dim, num_relations, text_dim=0)  # it uses no statement vector
         dim = config.gat_dim
         self.dim = 4 * dim
         self.match = nn.Sequential(two_layer_mlp(4 * dim, dim, dim), nn.Dropout(config.dropout))
 
-    def forward(self, graphs: GraphBatch, text: Tensor) -> Reading:
-        h, score = self.features(graphs, text)
+    def read(self, h: Tensor, score: Tensor, graphs: GraphBatch) -> Reading:
         aligned, received = self.align(h, graphs)
         pooled = []
         for side in (nodes_of_type(graphs, QUESTION), nodes_of_type(graphs, ANSWER)):
@@ -44,6 +43,6 @@ class GconAttn(NodeReader):
         """b, [nodes, dim], and the attention that each node received from the other side."""
         question, answer = concept_pairs(graphs)
         i, j = torch.cat([question, answer]), torch.cat([answer, question])
-        h_i, h_j = h.index_select(0, i), h.index_select(0, j)
+        h_i, h_j = gather(h, i), gather(h, j)
         weights = softmax((h_i * h_j).sum(1) / h.size(1) ** 0.5, i, num_nodes=len(h))
         return scatter(weights[:, None] * h_j, i, dim_size=len(h)), scatter(weights, j, dim_size=len(h))

@@ -17,21 +17,20 @@ from torch_geometric.utils import scatter
 
 from ...config import Config
 from ...knowledge.element_graph import ANSWER, CONTEXT
-from ..gat.graph_batch import GraphBatch
+from ..gat.graph_batch import GraphBatch, gather
 from ..gat.layer import two_layer_mlp
-from ..gat.node_reader import NodeReader
 from ..gat.reader import Reading
-from .pooling import AttentionPool, node_attention
+from .base import AttentionPool, Baseline, node_attention
 from .structure import concept_edges, matches, nodes_of_type
 
 _CONCEPT_TYPES = CONTEXT  # the types are numbered with the context's last
 
 
-class MHGRN(NodeReader):
+class MHGRN(Baseline):
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
         super().__init__(config, vector_dim, num_relations, text_dim)
         self.dim = dim = config.gat_dim
-        self.num_relations, directed = num_relations, 2 * num_relations
+        directed = 2 * num_relations
         self.by_type = nn.Linear(dim, _CONCEPT_TYPES * dim)
         self.f, self.delta = two_layer_mlp(dim, dim, _CONCEPT_TYPES), two_layer_mlp(dim, dim, directed)
         self.tau = nn.Parameter(torch.zeros(directed, directed))
@@ -42,47 +41,53 @@ class MHGRN(NodeReader):
         self.dropout = nn.Dropout(config.dropout)
         self.pool = AttentionPool(dim, config.gat_heads)
 
-    def forward(self, graphs: GraphBatch, text: Tensor) -> Reading:
-        h, score = self.features(graphs, text)
+    def read(self, h: Tensor, score: Tensor, graphs: GraphBatch) -> Reading:
         s, answers = h[graphs.context_nodes], nodes_of_type(graphs, ANSWER)
         types = graphs.node_types.clamp(max=_CONCEPT_TYPES - 1)  # a context node is on no walk
-        x = self.by_type(h).unflatten(1, (_CONCEPT_TYPES, -1))[torch.arange(len(h), device=h.device), types]
+        own_type = torch.arange(len(h), device=h.device) * _CONCEPT_TYPES + types
+        x = gather(self.by_type(h).view(-1, self.dim), own_type)  # [nodes, dim]
         # A softmax is the exponential up to a factor for each graph, which the mean cancels.
-        start = (
-            self.f(s).float().softmax(1).flatten().index_select(0, graphs.graph_of * _CONCEPT_TYPES + types)
-        )
-        z = self.walk(x.float(), start, self.delta(s).float().softmax(1), graphs)[answers] * self.p
+        exp_f, exp_delta = self.f(s).float().softmax(1), self.delta(s).float().softmax(1)
+        z = self.walk(x, _entries(exp_f, graphs.graph_of, types), exp_delta, graphs)
+        z = z[answers] * self.p  # [answers, hops, dim]
 
         graph = graphs.graph_of[answers]
-        of_length = ((self.b(s).index_select(0, graph)[:, None] * z).sum(2) / self.dim**0.5).softmax(1)
-        updated = gelu(self.v(torch.cat([h[answers], (of_length[:, :, None] * z).sum(1)], dim=1)))
+        logits = (gather(self.b(s), graph)[:, None] * z).sum(2) / self.dim**0.5  # [answers, hops]
+        over_lengths = (logits.softmax(1)[:, :, None] * z).sum(1)  # [answers, dim]
+        updated = gelu(self.v(torch.cat([h[answers], over_lengths], dim=1)))
         pooled, weights = self.pool(s, self.dropout(updated), graph)
         return Reading(pooled, node_attention(graphs, weights, answers), score[:, 0])
 
-    def walk(self, x: Tensor, start: Tensor, of_relation: Tensor, graphs: GraphBatch) -> Tensor:
-        """[nodes, hops, dim]: the weighted means. `start` is exp(f), and `of_relation` exp(delta).
+    def walk(self, x: Tensor, start: Tensor, exp_delta: Tensor, graphs: GraphBatch) -> Tensor:
+        """[nodes, hops, dim]: the weighted means. `start` is each node's exp(f).
 
         Walks are never listed. What a walk does next depends only on its node and its last relation,
         so one running sum for each such arrival is enough. An extra last column sums the weights.
+        An exit is a node with a relation by which to leave it, and a turn joins an arrival to an exit.
         """
         sender, relation, receiver = concept_edges(graphs, self.num_relations)
         directed = len(self.tau)
         exits, exit_of = (sender * directed + relation).unique(return_inverse=True)
         arrivals, arrival_of = (receiver * directed + relation).unique(return_inverse=True)
         exit_node, exit_relation = exits // directed, exits % directed
-        turn_from, turn_to = matches(arrivals // directed, exit_node)
-        turns = arrivals[turn_from] % directed * directed + exit_relation[turn_to]
-        of_turn = self.tau.exp().flatten().index_select(0, turns)
-        of_exit = of_relation.flatten().index_select(0, graphs.graph_of[exit_node] * directed + exit_relation)
+        arrival_node, arrival_relation = arrivals // directed, arrivals % directed
+        turn_from, turn_to = matches(arrival_node, exit_node)
+        turn_weight = _entries(self.tau.exp(), arrival_relation[turn_from], exit_relation[turn_to])
+        exit_weight = _entries(exp_delta, graphs.graph_of[exit_node], exit_relation)
 
-        leaving = (start[:, None] * pad(x, (0, 1), value=1)).index_select(0, exit_node)
+        leaving = gather(start[:, None] * pad(x, (0, 1), value=1), exit_node)  # [exits, dim + 1]
         sums = []
         for hop, w in enumerate(pad(self.w, (0, 1), value=1), 1):
-            leaving = leaving * of_exit[:, None] * w.index_select(0, exit_relation)
-            arrived = scatter(leaving.index_select(0, exit_of), arrival_of, dim_size=len(arrivals))
-            sums.append(scatter(arrived, arrivals // directed, dim_size=len(x)))
+            leaving = leaving * exit_weight[:, None] * gather(w, exit_relation)
+            arrived = scatter(gather(leaving, exit_of), arrival_of, dim_size=len(arrivals))
+            sums.append(scatter(arrived, arrival_node, dim_size=len(x)))
             if hop < len(self.w):
-                turned = of_turn[:, None] * arrived.index_select(0, turn_from)
+                turned = turn_weight[:, None] * gather(arrived, turn_from)
                 leaving = scatter(turned, turn_to, dim_size=len(exits))
         total, weight = torch.stack(sums, dim=1).split([x.size(1), 1], dim=2)
         return total / weight.clamp(min=1e-15)  # zeros where no walk ends
+
+
+def _entries(table: Tensor, row: Tensor, column: Tensor) -> Tensor:
+    """`table[row, column]`, with a backward pass that adds in the same order every time."""
+    return gather(table.flatten(), row * table.size(1) + column)

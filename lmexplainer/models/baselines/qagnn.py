@@ -13,33 +13,27 @@ from torch import Tensor, nn
 from torch_geometric.utils import degree, scatter, softmax
 
 from ...config import Config
-from ..gat.graph_batch import GraphBatch
-from ..gat.layer import GAT, KEY, MESSAGE, QUERY, GATLayer
-from ..gat.node_reader import NodeReader
+from ..gat.fast_layer import KEY, MESSAGE, QUERY
+from ..gat.graph_batch import GraphBatch, gather
+from ..gat.layer import GAT, FastGATLayer
 from ..gat.reader import Reading
-from .pooling import AttentionPool, node_attention
+from .base import AttentionPool, Baseline, node_attention
 from .structure import concept_nodes
 
 
-class SenderAttentionLayer(GATLayer):
-    def gather(self, of_node: Tensor, of_kind: Tensor, graphs: GraphBatch, fused: bool) -> Tensor:
-        message = of_node[:, :, MESSAGE].index_select(0, graphs.sender)
-        message = message + of_kind[:, :, MESSAGE].index_select(0, graphs.edge_kind)
-        weights = self.attention(of_node, of_kind, graphs)
-        return scatter(weights[:, :, None] * message, graphs.receiver, dim_size=len(of_node))
-
+class SenderAttentionLayer(FastGATLayer):
     @staticmethod
-    def attention(of_node: Tensor, of_kind: Tensor, graphs: GraphBatch) -> Tensor:
-        """[edges, heads]"""
-        query = of_node[:, :, QUERY].index_select(0, graphs.sender)
-        key = of_node[:, :, KEY].index_select(0, graphs.receiver)
-        key = key + of_kind[:, :, KEY].index_select(0, graphs.edge_kind)
-        logits = (query * key).sum(2, dtype=torch.float32) / key.size(2) ** 0.5
-        shares = softmax(logits, graphs.sender, num_nodes=len(of_node))
-        return shares * degree(graphs.sender, len(of_node))[graphs.sender, None]
+    def attend(per_node: Tensor, per_kind: Tensor, graphs: GraphBatch) -> Tensor:
+        s, t, nodes = graphs.sender, graphs.receiver, len(per_node)
+        query = gather(per_node[:, :, QUERY], s)  # [edges, heads, D]
+        key = gather(per_node[:, :, KEY], t) + gather(per_kind[:, :, KEY], graphs.edge_kind)
+        message = gather(per_node[:, :, MESSAGE], s) + gather(per_kind[:, :, MESSAGE], graphs.edge_kind)
+        shares = softmax((query * key).sum(2) / key.size(2) ** 0.5, s, num_nodes=nodes)  # [edges, heads]
+        weights = shares * degree(s, nodes, shares.dtype)[s, None]
+        return scatter(weights[:, :, None] * message, t, dim_size=nodes)
 
 
-class QAGNN(NodeReader):
+class QAGNN(Baseline):
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
         super().__init__(config, vector_dim, num_relations, text_dim)
         self.dim = 2 * config.gat_dim
@@ -47,8 +41,7 @@ class QAGNN(NodeReader):
         self.norm = nn.LayerNorm(config.gat_dim)
         self.pool = AttentionPool(config.gat_dim, config.gat_heads)
 
-    def forward(self, graphs: GraphBatch, text: Tensor) -> Reading:
-        h, score = self.features(graphs, text)
+    def read(self, h: Tensor, score: Tensor, graphs: GraphBatch) -> Reading:
         return self.read_out(self.gat(h, score, graphs), score, h[graphs.context_nodes], graphs)
 
     def read_out(self, h: Tensor, score: Tensor, query: Tensor, graphs: GraphBatch) -> Reading:

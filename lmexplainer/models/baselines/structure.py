@@ -28,10 +28,12 @@ def concept_edges(graphs: GraphBatch, num_relations: int) -> Edges:
     Triples that differ only within a group of relations make one edge.
     """
     edge_type = graphs.kinds[graphs.edge_kind, 0]
-    direction, relation = edge_type // (num_relations + 2), edge_type % (num_relations + 2)
+    per_direction = num_relations + 2  # the relations, and the context node's two links
+    direction, relation = edge_type // per_direction, edge_type % per_direction  # direction 2 is the loop
     is_triple = (direction < 2) & (relation < num_relations)
-    rows = torch.stack([graphs.receiver, edge_type, graphs.sender])
-    is_triple[1:] &= (rows.diff() != 0).any(0)  # the batch's order puts repeats side by side
+    rows = torch.stack([graphs.receiver, edge_type, graphs.sender])  # [3, edges]
+    differs_from_previous = (rows.diff() != 0).any(0)  # the batch's order puts repeats side by side
+    is_triple[1:] &= differs_from_previous
     relation = relation + direction * num_relations
     return Edges(graphs.sender[is_triple], relation[is_triple], graphs.receiver[is_triple])
 
@@ -53,22 +55,26 @@ def concept_pairs(graphs: GraphBatch) -> tuple[Tensor, Tensor]:
 
 def question_to_answer_paths(graphs: GraphBatch, edges: Edges, hops: int) -> list[Paths]:
     """For each length from 1 to `hops`, the paths that visit no concept twice."""
-    nodes = nodes_of_type(graphs, ANSWER)[:, None]  # grown from the answer's end, which has fewer concepts
-    relations, found = nodes[:, :0], []
+    # Paths grow backwards from the answer's end, which has fewer concepts. Each list has a column a step.
+    nodes = [nodes_of_type(graphs, ANSWER)]
+    relations: list[Tensor] = []
+    found = []
     for _ in range(hops):
-        path, edge = matches(nodes[:, 0].contiguous(), edges.receiver)
-        is_new = (edges.sender[edge, None] != nodes[path]).all(1)
+        path, edge = matches(nodes[0], edges.receiver)  # each path, with each edge into its first node
+        is_new = (edges.sender[edge] != torch.stack(nodes)[:, path]).all(0)
         path, edge = path[is_new], edge[is_new]
-        nodes = torch.cat([edges.sender[edge, None], nodes[path]], dim=1)
-        relations = torch.cat([edges.relation[edge, None], relations[path]], dim=1)
-        is_whole = graphs.node_types[nodes[:, 0]] == QUESTION
-        found.append(Paths(nodes[is_whole], relations[is_whole]))
+        nodes = [edges.sender[edge], *(column[path] for column in nodes)]
+        relations = [edges.relation[edge], *(column[path] for column in relations)]
+        is_whole = graphs.node_types[nodes[0]] == QUESTION
+        found.append(Paths(torch.stack(nodes, dim=1)[is_whole], torch.stack(relations, dim=1)[is_whole]))
     return found
 
 
 def matches(keys: Tensor, sorted_keys: Tensor) -> tuple[Tensor, Tensor]:
     """A join: every (i, j) with keys[i] == sorted_keys[j]."""
-    first = torch.searchsorted(sorted_keys, keys)
+    first = torch.searchsorted(sorted_keys, keys)  # [keys]: where each key's run of matches begins
     counts = torch.searchsorted(sorted_keys, keys, right=True) - first
-    left = torch.repeat_interleave(counts)
-    return left, torch.arange(len(left), device=keys.device) + (first + counts - counts.cumsum(0))[left]
+    i = torch.repeat_interleave(counts)  # [matches]: counts of 2, 0, 1 give 0, 0, 2
+    earlier_matches = counts.cumsum(0) - counts
+    place_in_run = torch.arange(len(i), device=keys.device) - earlier_matches[i]
+    return i, first[i] + place_in_run

@@ -1,8 +1,7 @@
 """The language model: H^LM of section 4.4, one vector for each choice."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -10,17 +9,16 @@ from torch import Tensor, nn
 from transformers.pytorch_utils import Conv1D
 
 from ...config import Config
+from ...pretrained import ONE_PASS_TYPES
+from .graph_batch import gather
 from .text_batch import PADDING, QUESTION_SEGMENT, TextBatch
-
-# Architectures that take a token-by-token mask and absolute positions, as one pass needs.
-_ONE_PASS_TYPES = ("bert", "camembert", "distilbert", "electra", "gpt2", "roberta", "xlm-roberta")
 
 
 class TextEncoder(nn.Module):
     def __init__(self, transformer: Any, config: Config) -> None:
         super().__init__()
         kind = transformer.config.model_type
-        if kind not in _ONE_PASS_TYPES:
+        if kind not in ONE_PASS_TYPES:
             _require_text_model(transformer, config.encoder)
             if config.encoding == "one_pass":
                 raise ValueError(
@@ -44,16 +42,16 @@ class TextEncoder(nn.Module):
                 module.to(torch.bfloat16)
 
     def forward(self, text: TextBatch) -> Tensor:
+        """[choices, dim]: the mean of the last hidden states of each choice's tokens."""
         inputs = {"input_ids": text.ids, "attention_mask": text.segments != PADDING}
-        if self.transformer.config.model_type in _ONE_PASS_TYPES:
-            inputs |= {
-                "attention_mask": self._mask(text),
-                "position_ids": text.positions + self.first_position,
-            }
+        if self.transformer.config.model_type in ONE_PASS_TYPES:
+            inputs["attention_mask"] = self._mask(text)
+            inputs["position_ids"] = text.positions + self.first_position
         if getattr(self.transformer.config, "type_vocab_size", 0) > 1:
             inputs["token_type_ids"] = (text.segments > QUESTION_SEGMENT).long()
         hidden = self.transformer(**inputs).last_hidden_state  # [sequences, tokens, dim]
-        return (text.pooling @ hidden).flatten(0, 1).index_select(0, text.slots)  # [choices, dim]
+        means = text.pooling @ hidden  # [sequences, most choices in one, dim]
+        return gather(means.flatten(0, 1), text.slots)
 
     @contextmanager
     def frozen(self) -> Iterator[None]:
@@ -66,28 +64,6 @@ class TextEncoder(nn.Module):
             for weight in tuned:
                 weight.requires_grad_(True)
 
-    def require_own_layers(self, count: int) -> None:
-        """For a reader that pairs each of its `count` layers with one of the language model's."""
-        model, depth = self.config.model, len(_layers(self.transformer)[1])
-        if depth != self.transformer.config.num_hidden_layers:  # ALBERT runs one layer many times
-            raise ValueError(f"{model} needs an encoder whose layers are not shared. Choose another.")
-        if count > depth:
-            raise ValueError(
-                f"{model} pairs each graph layer with an encoder layer. Set gat_layers to {depth}."
-            )
-
-    @contextmanager
-    def after_last_layers(self, changes: Sequence[Callable[[Tensor], Tensor]]) -> Iterator[None]:
-        """Inside, the output of each of the last layers, [sequences, tokens, dim], goes through a change."""
-
-        def hook(change: Callable[[Tensor], Tensor], _layer: Any, _inputs: Any, output: Any) -> Any:
-            return change(output) if isinstance(output, Tensor) else (change(output[0]), *output[1:])
-
-        with ExitStack() as stack:
-            for layer, change in zip(_layers(self.transformer)[1][-len(changes) :], changes, strict=True):
-                stack.enter_context(layer.register_forward_hook(partial(hook, change)))
-            yield
-
     def _mask(self, text: TextBatch) -> Tensor:
         """A choice sees the question and itself. The question sees itself and, if open, every choice."""
         reader, read = text.segments[:, :, None], text.segments[:, None, :]
@@ -97,7 +73,7 @@ class TextEncoder(nn.Module):
         if self.is_causal:
             sees = sees.tril()
         # Additive, because eager attention silently adds a boolean mask. This minimum is finite in bf16 too.
-        return torch.where(sees, 0.0, torch.finfo(torch.bfloat16).min)[:, None]
+        return torch.where(sees, 0.0, torch.finfo(torch.bfloat16).min).float()[:, None]
 
 
 @torch.no_grad()
@@ -105,7 +81,7 @@ def _require_text_model(transformer: Any, name: str) -> None:
     """There are hundreds of architectures, so try this one on a few tokens before hours are spent."""
     ids = torch.ones(1, 4, dtype=torch.long)
     try:
-        _layers(transformer)
+        find_layers(transformer)
         hidden = transformer(input_ids=ids, attention_mask=ids.bool()).last_hidden_state
         hidden.view(1, 4, transformer.config.hidden_size)
     except Exception as error:
@@ -115,14 +91,15 @@ def _require_text_model(transformer: Any, name: str) -> None:
         ) from error
 
 
-def _layers(transformer: Any) -> tuple[str, nn.ModuleList]:
+def find_layers(transformer: Any) -> tuple[str, nn.ModuleList]:
+    """The name of the transformer's list of layers, and the list."""
     return next(item for item in transformer.named_modules() if isinstance(item[1], nn.ModuleList))
 
 
 def _choose_tuned_weights(transformer: Any, config: Config) -> None:
     """Leave gradients on only where the settings say. Autograd then stops at the lowest tuned layer."""
-    prefix, layers = _layers(transformer)
-    tuned = range(len(layers))[-config.tuned_layers :]
+    prefix, layers = find_layers(transformer)
+    tuned = range(len(layers))[-config.tuned_layers :]  # 0 means all
     transformer.requires_grad_(False)
     if config.lora_rank:
         from peft import LoraConfig, inject_adapter_in_model  # slow to import

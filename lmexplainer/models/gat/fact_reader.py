@@ -1,21 +1,15 @@
-"""`fact_reader`: LMExplainer's reader, in which the question decides what each relation is worth.
-
-This goes beyond the paper. There, "can" and "cannot" are each worth the same whatever is asked.
-"""
+"""`fact_reader`, which stored runs name: the question decides what each relation is worth."""
 
 from torch import Tensor, nn
 
 from ...config import Config
 from ...knowledge.element_graph import CONTEXT, NUM_NODE_TYPES
-from .graph_batch import GraphBatch, num_edge_types
+from .graph_batch import GraphBatch, gather, num_edge_types
 from .graph_reader import GraphReader
 
 
 class FactReader(GraphReader):
-    """Each count of edges is multiplied by a gate, 1 + Linear(LayerNorm(H^LM)), of the edge's kind.
-
-    Deleting a fact leaves H^LM as it is, so one pass of the language model still serves all deletions.
-    """
+    """Each count of edges is multiplied by a gate, 1 + Linear(LayerNorm(H^LM)), of the edge's kind."""
 
     def __init__(self, config: Config, vector_dim: int, num_relations: int, text_dim: int) -> None:
         super().__init__(config, vector_dim, num_relations, text_dim)
@@ -28,9 +22,9 @@ class FactReader(GraphReader):
     def count_weights(self, graphs: GraphBatch, text: Tensor) -> Tensor:
         receiver, kind, _ = graphs.edge_counts.unbind(1)
         edge_type, sender_type, receiver_type = graphs.kinds.index_select(0, kind).unbind(1)
-        gates = self.gate(self.gate_norm(text)).float()  # [graphs, edge types * node types]
+        gates = self.gate(self.gate_norm(text))  # [graphs, edge types * node types]
         column = edge_type * NUM_NODE_TYPES + sender_type
-        gate = gates.flatten().index_select(0, graphs.graph_of[receiver] * gates.size(1) + column)
+        gate = gather(gates.flatten(), graphs.graph_of[receiver] * gates.size(1) + column)  # [rows]
         # Every graph has loops and context links. Through them, the text could answer in the graph's name.
         is_triple = (edge_type != self.loop_type) & (sender_type != CONTEXT) & (receiver_type != CONTEXT)
         return super().count_weights(graphs, text) * (1 + gate * is_triple)

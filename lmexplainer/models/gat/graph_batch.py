@@ -16,6 +16,14 @@ def num_edge_types(num_relations: int) -> int:
     return 2 * (num_relations + 2) + 1
 
 
+def gather(rows: Tensor, index: Tensor) -> Tensor:
+    """`rows[index]`, in fp32.
+
+    The backward pass adds thousands of gradients into one row. In bf16, CUDA would round after each of them.
+    """
+    return rows.float().index_select(0, index)
+
+
 class GraphBatch(NamedTuple):
     """Each graph's nodes are consecutive, its context node first. Edges are sorted by receiver."""
 

@@ -6,7 +6,7 @@ from torch_geometric.utils import softmax
 
 from ...config import Config
 from ...knowledge.element_graph import NUM_NODE_TYPES
-from .graph_batch import GraphBatch, num_edge_types
+from .graph_batch import GraphBatch, gather, num_edge_types
 from .layer import GAT
 from .node_reader import NodeReader
 from .reader import Reading, Supports
@@ -30,10 +30,11 @@ class PoolingReader(NodeReader):
 
     def pool(self, h: Tensor, score: Tensor, graphs: GraphBatch) -> Reading:
         """H^itp: the context node's state, and the mean of all nodes weighted by its attention to them."""
-        h = self.norm(h)
-        context = h.index_select(0, graphs.context_nodes)  # [graphs, dim]
-        query = self.pool_query(context).index_select(0, graphs.graph_of)  # [nodes, dim]
-        attention = softmax((query * h).sum(1) / h.size(1) ** 0.5, graphs.graph_of, num_nodes=len(context))
+        h = self.norm(h)  # [nodes, dim]
+        context = gather(h, graphs.context_nodes)  # [graphs, dim]
+        query = gather(self.pool_query(context), graphs.graph_of)  # [nodes, dim]
+        logits = (query * h).sum(1) / h.size(1) ** 0.5  # [nodes]
+        attention = softmax(logits, graphs.graph_of, num_nodes=len(context))
         pooled = torch.zeros_like(context).index_add_(0, graphs.graph_of, attention[:, None] * h)
         return Reading(torch.cat([context, pooled], dim=1), attention, score[:, 0])
 
@@ -45,26 +46,23 @@ class GraphReader(PoolingReader):
 
     def add_layers(self, config: Config, num_relations: int) -> None:
         self.gat = GAT(config, num_relations)
-        self.from_tally = None  # embeds the edge counts; stored weights know it by this name
+        # A vector for each (edge type, sender's type) that a node can count. Stored weights have this name.
+        self.from_tally = None
         if config.edge_counts:
             self.from_tally = nn.Embedding(num_edge_types(num_relations) * NUM_NODE_TYPES, config.gat_dim)
             nn.init.normal_(self.from_tally.weight, std=0.2)
 
     def forward(self, graphs: GraphBatch, text: Tensor) -> Reading:
         h, score = self.features(graphs, text)
-        h = self.gat(self._add_edge_counts(h, graphs, text), score, graphs)
-        return self.pool(h, score, graphs)
+        if self.from_tally is not None:
+            # Eq. 4 takes a weighted mean, in which ten paths look much like one. So nodes start with counts.
+            receiver, kind, _ = graphs.edge_counts.unbind(1)  # [rows] each
+            edge_type, sender_type, _ = graphs.kinds.unbind(1)  # [kinds] each
+            kind_vectors = self.from_tally(edge_type * NUM_NODE_TYPES + sender_type)  # [kinds, dim]
+            counted = gather(kind_vectors, kind) * self.count_weights(graphs, text)[:, None]  # [rows, dim]
+            h = h.index_add(0, receiver, counted)
+        return self.pool(self.gat(h, score, graphs), score, graphs)
 
     def count_weights(self, graphs: GraphBatch, text: Tensor) -> Tensor:
         """What each row of `graphs.edge_counts` weighs: the logarithm of its count."""
         return graphs.edge_counts[:, 2].float().log1p()
-
-    def _add_edge_counts(self, h: Tensor, graphs: GraphBatch, text: Tensor) -> Tensor:
-        """Eq. 4 takes a weighted mean, in which ten paths look much like one. So nodes start with counts."""
-        if self.from_tally is None:
-            return h
-        receiver, kind, _ = graphs.edge_counts.unbind(1)
-        edge_type, sender_type, _ = graphs.kinds.unbind(1)
-        of_kind = self.from_tally(edge_type * NUM_NODE_TYPES + sender_type)
-        weighted = of_kind.index_select(0, kind) * self.count_weights(graphs, text)[:, None]
-        return h.index_add(0, receiver, weighted)

@@ -40,6 +40,8 @@ class InputBuilder:
         """Take element-graphs from `retriever`, and map its graph's relations onto the model's."""
         kg = retriever.kg
         indices, flips, unseen = map_relations(kg.relations, self.relations)
+        if self.retriever:  # an edit is told only of the relations that it brings
+            unseen = [relation for relation in unseen if relation not in self.retriever.kg.relations]
         if unseen:
             warnings.warn(
                 f"The model was not trained on these relations, and reads them as {self.relations[0]}: "

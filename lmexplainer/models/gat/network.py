@@ -10,7 +10,7 @@ from torch.nn.functional import cross_entropy, pad
 from ...config import Config
 from .batch import Batch
 from .encoder import TextEncoder
-from .graph_batch import GraphBatch
+from .graph_batch import GraphBatch, gather
 from .reader import JointReader, Reader, Reading, Supports, reader_class
 from .text_batch import TextBatch
 
@@ -33,6 +33,7 @@ class AnswerHead(nn.Module):
         )
 
     def forward(self, vectors: Tensor) -> Tensor:
+        """[choices, inputs] -> [choices]"""
         with torch.autocast(vectors.device.type, enabled=False):  # bf16 would round logits to 2 or 3 digits
             return (self.shortcut(vectors.float()) + self.mlp(vectors.float()))[:, 0]
 
@@ -52,7 +53,7 @@ class Network(nn.Module):
             self.reader = reader(config, vector_dim, num_relations, self.encoder.dim)
             self.supports, graph_dim = reader.supports, self.reader.dim
             if self.supports.joint_reading:
-                self.encoder.require_own_layers(config.gat_layers)
+                cast(JointReader, self.reader).require_fit(self.encoder)
             if self.supports.own_score:
                 self.graph_head = nn.Flatten(0)
             elif config.graph_loss:
@@ -67,7 +68,7 @@ class Network(nn.Module):
         return self.score(self.encoder(text), graphs)
 
     def score(self, text: Tensor, graphs: GraphBatch | None) -> Output:
-        """Score each row of `text` with its graph. Explanations call this again with graphs altered."""
+        """text: H^LM, [choices, dim], with a graph for each row. Explanations alter the graphs and repeat."""
         if self.reader is None or graphs is None:
             return Output(self.head(self.head_dropout(text)), text)
         return self._answer(text, self.reader(graphs, text))
@@ -115,5 +116,6 @@ def _cross_entropy(logits: Tensor, batch: Batch) -> Tensor:
 
 def _by_question(logits: Tensor, batch: Batch) -> Tensor:
     # By index, not by boolean mask, which would make a GPU report back to the host.
-    index = batch.is_choice.flatten().cumsum(0) - 1
-    return logits.index_select(0, index).view_as(batch.is_choice).masked_fill(~batch.is_choice, -torch.inf)
+    index = batch.is_choice.flatten().cumsum(0) - 1  # a place with no choice repeats the one before it
+    padded = gather(logits, index).view_as(batch.is_choice)  # [questions, most choices]
+    return padded.masked_fill(~batch.is_choice, -torch.inf)

@@ -8,23 +8,27 @@ from torch.nn.functional import normalize
 
 from ...config import Config
 from ...knowledge.element_graph import NUM_NODE_TYPES
-from .graph_batch import GraphBatch
+from .graph_batch import GraphBatch, gather
 from .reader import Supports
 
 _COSINE_SCALE = 5.0  # cosines spread by about 0.2, and the layers expect inputs that spread by 1
+_MIDDLE_COSINE = 0.4  # a concept this similar to the text starts with a score of one half
 
 
 class RelevanceMLP(nn.Module):
-    """Eq. 2-3. f_enc(n | z) is the product of the two vectors, with the cosines to question and choice."""
+    """Eq. 2-3: n = sigmoid(MLP(f_enc(concept | z))), where z is the question with the choice."""
 
     def __init__(self, vector_dim: int) -> None:
         super().__init__()
         self.mlp = nn.Sequential(nn.Linear(vector_dim + 2, 32), nn.GELU(), nn.Linear(32, 1))
 
     def forward(self, product: Tensor, cosines: Tensor) -> Tensor:
-        refinement = self.mlp(torch.cat([product * product.size(1) ** 0.5, cosines], dim=1))
-        # It starts from the similarity by which the graph was pruned, and learns a correction.
-        return torch.sigmoid(_COSINE_SCALE * product.sum(1, keepdim=True) - 2 + refinement)
+        """product: [nodes, vector_dim], of each concept's vector and z; cosines: [nodes, 2] -> [nodes, 1]."""
+        f_enc = torch.cat([product * product.size(1) ** 0.5, cosines], dim=1)  # scaled to spread by about 1
+        # The score starts from the cosine by which the graph was pruned, and the MLP learns a correction.
+        cosine_with_z = product.sum(1, keepdim=True)
+        first_guess = _COSINE_SCALE * (cosine_with_z - _MIDDLE_COSINE)
+        return torch.sigmoid(first_guess + self.mlp(f_enc))
 
 
 class NodeReader(nn.Module):
@@ -53,13 +57,16 @@ class NodeReader(nn.Module):
 
     def features(self, graphs: GraphBatch, text: Tensor | None) -> tuple[Tensor, Tensor]:
         """Each node's first state, [nodes, gat_dim], and its relevance score, [nodes, 1]."""
-        question, choice = graphs.context.float().unbind(1)
-        z = normalize(question + choice)  # [graphs, vector_dim]
-        vectors = graphs.vectors.float().index_copy(0, graphs.context_nodes, z)
-        product = z.index_select(0, graphs.graph_of).mul_(vectors)
-        sides = [side.index_select(0, graphs.graph_of).mul_(vectors).sum(1) for side in (question, choice)]
-        cosines = _COSINE_SCALE * torch.stack(sides, dim=1)
-        score = self.relevance(product, cosines)
+        question, choice = graphs.context.float().unbind(1)  # [graphs, vector_dim] each
+        z = normalize(question + choice)
+        vectors = graphs.vectors.float().index_copy(0, graphs.context_nodes, z)  # a context node's is z
+
+        def product_with(per_graph: Tensor) -> Tensor:  # [graphs, vector_dim] -> [nodes, vector_dim]
+            return gather(per_graph, graphs.graph_of).mul_(vectors)
+
+        cosines = torch.stack([product_with(question).sum(1), product_with(choice).sum(1)], dim=1)
+        cosines = _COSINE_SCALE * cosines  # [nodes, 2]
+        score = self.relevance(product_with(z), cosines)
 
         h = self.from_type(graphs.node_types) + self.from_vector(vectors)
         h = h + self.from_scores(torch.cat([cosines, score], dim=1))

@@ -42,6 +42,9 @@ class Reader(Protocol):
 class JointReader(Reader, Protocol):
     """One that runs beside the language model and changes its states. Each edit of a graph reruns both."""
 
+    def require_fit(self, encoder: TextEncoder) -> None:
+        """Refuse a language model that it cannot run beside."""
+
     def read_with(self, encoder: TextEncoder, text: TextBatch, graphs: GraphBatch) -> tuple[Tensor, Reading]:
         """H^LM, and the reading of the graphs."""
 

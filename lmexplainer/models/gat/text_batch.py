@@ -34,9 +34,9 @@ class TextFormat:
     """Lays out `opening question middle`, and then each `choice ending`."""
 
     def __init__(self, tokenizer: Any, cue: str = "", pair_encoding: bool = False) -> None:
-        """`cue` is text to end the question with. docs/method.md describes the two forms of input."""
+        """`cue` is text to end the question with. `pair_encoding` joins as the tokenizer joins a pair."""
         self.tokenizer = tokenizer
-        cue_ids = self._encode([" " + cue.strip()])[0] if cue.strip() else []
+        (cue_ids,) = self._encode([f" {cue.strip()}" if cue.strip() else ""])
         if pair_encoding:
             self.opening, middle, self.ending = _around_a_pair(tokenizer)
             self.middle, self._space = cue_ids + middle, ""
@@ -51,9 +51,10 @@ class TextFormat:
         limit = min(self.tokenizer.model_max_length, _MAX_POSITIONS)
         all_questions = self._encode([text.strip() for text, _ in prompts])
         all_choices = iter(self._encode([self._space + c.strip() for _, choices in prompts for c in choices]))
+        blank = [self.tokenizer.unk_token_id or 0]  # a choice's vector is a mean, which needs some token
         tokens = []
         for (text, choices), question in zip(prompts, all_questions, strict=True):
-            choice_ids = [ids + self.ending for ids in islice(all_choices, len(choices))]
+            choice_ids = [ids + self.ending or blank for ids in islice(all_choices, len(choices))]
             room = limit - len(self.opening) - len(self.middle) - max(map(len, choice_ids))
             if room < 1:
                 raise ValueError(f"A choice of {text[:40]!r} fills the encoder's {limit} tokens. Shorten it.")
@@ -61,14 +62,6 @@ class TextFormat:
                 warnings.warn(f"Only the last {room} tokens of {text[:40]!r} fit the encoder.", stacklevel=2)
             tokens.append(Tokens(self.opening + question[-room:] + self.middle, choice_ids))
         return tokens
-
-    def spans(self, text: str, tokens: Tokens) -> dict[int, tuple[int, int]]:
-        """For each place in `tokens.question` that holds a piece of `text`, that piece's characters."""
-        pieces = self.tokenizer(
-            text.strip(), add_special_tokens=False, return_offsets_mapping=True, verbose=False
-        )
-        kept = len(tokens.question) - len(self.opening) - len(self.middle)
-        return dict(enumerate(pieces["offset_mapping"][-kept:], start=len(self.opening)))
 
     def _encode(self, texts: list[str]) -> list[list[int]]:
         distinct = list(dict.fromkeys(texts))  # a benchmark's choices repeat many times over
