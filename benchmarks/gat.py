@@ -7,18 +7,14 @@ from torch import Tensor
 from torch_geometric.nn import TransformerConv
 
 from lmexplainer.hardware import Hardware
-from lmexplainer.models.gat.fast_layer import attend_by_scatter
 from lmexplainer.models.gat.graph_batch import GraphBatch, collate_graphs
-from lmexplainer.models.gat.layer import GAT, TYPE_DIM, FastGATLayer, GATLayer, two_layer_mlp
+from lmexplainer.models.gat.layer import GAT, TYPE_DIM, GATLayer, two_layer_mlp
 
+from .gpu import ScatterLayer
 from .measuring import Figures, race
 from .workload import prepared
 
 GRAPHS, BATCH_SIZES = 20, (1, 2, 5, 10, 20)
-
-
-class ScatterLayer(FastGATLayer):
-    attend = staticmethod(attend_by_scatter)
 
 
 def run(kg: str, precision: str = "auto") -> Figures:

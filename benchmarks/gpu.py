@@ -6,7 +6,6 @@ sizes. `--small` shrinks everything, to try the command on any machine.
 
 import argparse
 import json
-from functools import partial
 
 import numpy as np
 import torch
@@ -15,9 +14,10 @@ from transformers import RobertaConfig, RobertaModel
 from lmexplainer.config import Config
 from lmexplainer.hardware import Hardware
 from lmexplainer.knowledge.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
-from lmexplainer.models.gat.batch import Collator, Example
-from lmexplainer.models.gat.gat_literal import literal_gat
+from lmexplainer.models.gat.batch import Batch, Collator, Example
+from lmexplainer.models.gat.fast_layer import attend_by_scatter
 from lmexplainer.models.gat.graph_batch import GraphTables
+from lmexplainer.models.gat.layer import GAT, FastGATLayer, GATLayer
 from lmexplainer.models.gat.network import Network
 from lmexplainer.models.gat.text_batch import Tokens
 from lmexplainer.training.batching import chunks, epoch_plan, load_steps
@@ -27,6 +27,14 @@ from .measuring import Figures, seconds
 
 IHTRAIN, CONCEPTS, VECTOR_DIM, RELATIONS = 8500, 20_000, 384, 17
 TRIPLES_PER_NODE = 7
+LONGEST_TOKENS = 78  # of a question with a choice in IHtrain. Its micro-batch is padded to that.
+ERROR_LIMITS = {"fp32": 0.01, "bf16": 0.1}  # sums that are rounded to bf16 at each step are off by about 1
+
+
+class ScatterLayer(FastGATLayer):
+    """The GPU's path, on a CPU too."""
+
+    attend = staticmethod(attend_by_scatter)
 
 
 def random_examples(count: int, config: Config) -> tuple[list[Example], Collator]:
@@ -38,9 +46,8 @@ def random_examples(count: int, config: Config) -> tuple[list[Example], Collator
         return (generator.normal(size=(rows, VECTOR_DIM)) / VECTOR_DIM**0.5).astype(np.float16)
 
     def graph() -> ElementGraph:
-        edges = (generator.random((TRIPLES_PER_NODE * nodes, 3)) ** 2 * [nodes, RELATIONS, nodes]).astype(
-            np.int32
-        )
+        skewed = generator.random((TRIPLES_PER_NODE * nodes, 3)) ** 2  # so that some nodes are hubs
+        edges = (skewed * [nodes, RELATIONS, nodes]).astype(np.int32)
         return ElementGraph(
             generator.integers(CONCEPTS, size=nodes), node_types, np.zeros(nodes), edges, unit_vectors(2)
         )
@@ -52,6 +59,8 @@ def random_examples(count: int, config: Config) -> tuple[list[Example], Collator
         Example(Tokens(tokens(18), [tokens(3) for _ in range(5)]), [graph() for _ in range(5)], index % 5)
         for index in range(count)
     ]
+    longest = Tokens([4] * (LONGEST_TOKENS - 4), [[5] * 4] * 5)
+    examples[-1] = examples[-1]._replace(tokens=longest)
     vectors = torch.from_numpy(unit_vectors(CONCEPTS))
     tables = GraphTables(vectors, np.arange(RELATIONS), np.zeros(RELATIONS, bool), RELATIONS)
     return examples, Collator(config.encoding, tables)
@@ -65,29 +74,44 @@ def random_network(config: Config, small: bool, literal: bool = False) -> Networ
     )
     torch.manual_seed(0)
     network = Network(config, RobertaModel(roberta), VECTOR_DIM, RELATIONS)
-    gat = network.reader.gat  # on a CPU too it takes the GPU's path, which needs no numba
-    gat.forward = partial(literal_gat, gat) if literal else partial(gat.forward, fused=False)
+    network.reader.gat = GAT(config, RELATIONS, GATLayer if literal else ScatterLayer)
     return network
 
 
-def compare_with_cpu(config: Config, small: bool, examples: list[Example], collator: Collator) -> Figures:
-    """Relative errors of the device's logits and gradients, against the per-edge GAT in fp32 on the CPU."""
-    batch = collator(examples[:2])
+def errors_against_cpu(config: Config, small: bool, batch: Batch, hardware: Hardware) -> dict[str, float]:
+    """Relative errors on `hardware`, against the per-edge GAT in fp32 on the CPU.
+
+    The two halves are checked apart. An untrained model's logits are nearly equal, so their differences, and
+    any gradient that comes from them, would be mostly rounding even on a device that works.
+    """
 
     def outputs(hardware: Hardware, literal: bool) -> dict[str, torch.Tensor]:
         network = hardware.place(random_network(config, small, literal)).eval()
+        text, graphs, *_ = batch.to(hardware.device)
+        generator = torch.Generator().manual_seed(0)
+        any_text = torch.randn(len(graphs.context), network.encoder.dim, generator=generator)
+        direction = torch.randn(network.reader.dim, generator=generator)
         with hardware.autocast():
-            logits = network(batch.to(hardware.device))
-        logits.log_softmax(1)[:, 0].sum().backward()
-        gradients = [weight.grad.flatten() for weight in network.reader.parameters()]
-        # Only differences between choices matter, and they are small beside the logits themselves.
-        return {"logits": logits.detach().diff().cpu(), "graph_gradients": torch.cat(gradients).cpu()}
+            with torch.no_grad():
+                found = {"text_vectors": network.encoder(text)}
+            found["graph_vectors"] = network.reader(graphs, any_text.to(hardware.device)).vector
+        (found["graph_vectors"] @ direction.to(hardware.device)).sum().backward()
+        for name, part in (("reader", network.reader), ("f_theta", network.reader.gat.f_theta)):
+            found[f"{name}_gradients"] = torch.cat([weight.grad.flatten() for weight in part.parameters()])
+        return {name: values.detach().float().cpu() for name, values in found.items()}
 
-    expected, errors = outputs(Hardware.choose("cpu", "fp32"), literal=True), {}
-    for precision, limit in (("fp32", 0.01), ("auto", 0.5)):  # an unrelated result would be off by 1.4
-        found = outputs(Hardware.choose(config.device, precision), literal=False)
-        errors[precision] = {name: float((found[name] - e).norm() / e.norm()) for name, e in expected.items()}
-        if not all(error < limit for error in errors[precision].values()):
+    expected, found = outputs(Hardware.choose("cpu", "fp32"), literal=True), outputs(hardware, literal=False)
+    return {name: float((found[name] - right).norm() / right.norm()) for name, right in expected.items()}
+
+
+def compare_with_cpu(config: Config, small: bool, examples: list[Example], collator: Collator) -> Figures:
+    batch, errors = collator(examples[:8]), {}  # enough that thousands of edges are of one kind
+    for precision in ("fp32", "auto"):
+        hardware = Hardware.choose(config.device, precision)
+        errors[precision] = errors_against_cpu(config, small, batch, hardware)
+        if not all(
+            error < ERROR_LIMITS["bf16" if hardware.bf16 else "fp32"] for error in errors[precision].values()
+        ):
             raise AssertionError(f"the device disagrees with the CPU: {errors}")
     return errors
 
@@ -98,9 +122,10 @@ def throughput(
     trainer = Trainer(random_network(config, small, literal).train(), collator, config)
     device, plan = trainer.hardware.device, epoch_plan(examples, config.batch_size, 0, 0)
     is_cuda = device.type == "cuda"
+    micro_batch_size = trainer._micro_batch_that_fits(examples) if is_cuda else config.micro_batch_size
 
     def train(batches: list[list[int]]) -> None:
-        steps = [chunks(batch, config.micro_batch_size) for batch in batches]
+        steps = [chunks(batch, micro_batch_size) for batch in batches]
         for micro_batches in load_steps(examples, steps, collator, device):
             if is_cuda:
                 torch.cuda.set_sync_debug_mode("warn")  # names any line of the step that makes the host wait
@@ -118,6 +143,7 @@ def throughput(
         "questions_per_second": rate,
         "projected_ihtrain_epoch_seconds": IHTRAIN / rate,
         "peak_gb": torch.cuda.max_memory_allocated() / 1e9 if is_cuda else None,
+        "micro_batch_size": micro_batch_size,
         "hardware": trainer.hardware.describe(),
     }
 

@@ -1,27 +1,53 @@
 """What all baselines must do. test_baseline_mechanisms.py has what sets each apart."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
 
 import lmexplainer as lx
-from lmexplainer.explain.answered import log_odds
-from lmexplainer.explain.answerer import Answerer
-from lmexplainer.explain.edits import Deletion
+from lmexplainer.explain.odds import log_odds
 from lmexplainer.knowledge.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
 from lmexplainer.models.gat.batch import Collator, Example
+from lmexplainer.models.gat.fast_layer import attend_by_scatter
 from lmexplainer.models.gat.graph_batch import GraphTables
+from lmexplainer.models.gat.layer import FastGATLayer
 from lmexplainer.models.gat.network import Network
 from lmexplainer.models.gat.text_batch import Tokens
 from lmexplainer.pretrained import load_transformer
 from lmexplainer.registry import BASELINES
+from lmexplainer.training.loading import open_run
 from lmexplainer.training.trainer import Trainer, accuracy
 
 from .test_network import QUESTIONS
+from .test_retrieval import float64_by_default
 
 CONCEPTS, RELATIONS, CHOICES = 40, 4, 3
+GRAPH_MODELS = ["lmexplainer", "no_itp", "fact_reader", *BASELINES]
+SUMS_OF_ROWS = ("index_add", "index_put", "_index_put", "scatter_add", "scatter_reduce", "embedding_dense")
+
+
+class Kernels(TorchDispatchMode):
+    """Records each kernel's name and its tensors. Views compute nothing, so they are left out."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = []
+
+    def __torch_dispatch__(self, kernel, types, args=(), kwargs=None):
+        result = kernel(*args, **(kwargs or {}))
+        if not kernel.is_view:
+            self.calls.append((kernel.__name__, list(filter(torch.is_tensor, tree_leaves([args, result])))))
+        return result
+
+
+@pytest.fixture
+def gpu_path(monkeypatch):
+    monkeypatch.setattr(FastGATLayer, "attend", staticmethod(attend_by_scatter))
 
 
 def graph_task(count, seed, by_concepts):
@@ -96,6 +122,48 @@ def test_every_weight_learns_under_the_papers_settings_and_in_bf16(build, sample
     assert [name for name, w in network.trained_weights().items() if not w.grad.abs().sum() > 0] == []
 
 
+@pytest.mark.parametrize("model", GRAPH_MODELS)
+def test_no_sum_of_rows_is_in_bf16(build, gpu_path, model):
+    network, batch = build(model=model, text_in_graph=True)
+    questions = batch(QUESTIONS)
+    with Kernels() as kernels:
+        with torch.autocast("cpu", torch.bfloat16):
+            loss, _ = network.loss(questions)
+        loss.backward()
+    in_bf16 = {name for name, tensors in kernels.calls if any(t.dtype == torch.bfloat16 for t in tensors)}
+    assert any(name.startswith("mm") for name in in_bf16)
+    assert any(name.startswith("index_add") for name, _ in kernels.calls)
+    assert [name for name in in_bf16 if name.startswith(SUMS_OF_ROWS)] == []
+
+
+@pytest.mark.parametrize("model", GRAPH_MODELS)
+@pytest.mark.parametrize(
+    ("types", "edges"),
+    [([], []), ([QUESTION], []), ([ANSWER], []), ([QUESTION, ANSWER], []), ([QUESTION, ANSWER], [0, 0, 1])],
+)
+def test_no_kernel_gets_an_empty_tensor(build, gpu_path, model, types, edges):
+    network, _ = build(model=model)
+    edges, vectors = np.int32(edges).reshape(-1, 3), np.ones((2, 384), "f2")
+    graph = ElementGraph(np.arange(len(types)), np.int8(types), np.zeros(len(types)), edges, vectors)
+    tables = GraphTables(torch.from_numpy(vectors), np.zeros(1, int), np.zeros(1, bool), 17)
+    batch = Collator("one_pass", tables)([Example(Tokens([101, 102], [[2009, 102]] * 2), [graph] * 2, 0)])
+    with torch.no_grad(), Kernels() as kernels:
+        assert network(batch).isfinite().all()
+    assert {name for name, tensors in kernels.calls if not all(t.numel() for t in tensors)} == set()
+
+
+@pytest.mark.parametrize("model", GRAPH_MODELS)
+def test_threads_and_torchs_modes_do_not_change_the_logits(build, model):
+    network, batch = build(model=model)
+    batches = [batch([question]) for question in QUESTIONS] * 4
+    with torch.inference_mode():
+        expected = list(map(network, batches))
+    with ThreadPoolExecutor(4) as pool:
+        torch.testing.assert_close(list(pool.map(network, batches)), expected)
+    with float64_by_default():
+        torch.testing.assert_close(network(batch(QUESTIONS[:1])), expected[0])
+
+
 @pytest.mark.parametrize("model", BASELINES)
 def test_gradients_repeat_to_the_bit_as_resuming_needs(build, sample, model):
     network, batch = build(model=model, gat_dim=64, max_nodes=64)
@@ -129,14 +197,14 @@ def test_a_run_reopens_and_its_effects_are_real_deletions(tiny_settings, sample,
     stored = (run.path / "predictions.csv").read_text().splitlines()[1].split(",")[3:]
     assert e.probabilities == pytest.approx([float(p) for p in stored if p], abs=1e-5)
 
-    answerer = Answerer(run, explainer.kg)
-    example, network = answerer.builder.example(question), answerer.scorer.network
-    case, concept = answerer.answer(question), example.graphs[question.answer].concepts[0]
-    deleted = example._replace(graphs=[graph.without([concept]) for graph in example.graphs])
-    after = network(answerer.builder.collator([deleted]))[0].detach().numpy()
-    effects = case.effects([Deletion([concept])])[0]
-    assert effects == pytest.approx(log_odds(case.logits) - log_odds(after), abs=1e-5)
-    assert abs(effects).max() > 1e-4
+    model_of_run = open_run(run)
+    builder, (case,) = model_of_run.builder, model_of_run.read([question])
+    example = builder.example(question)
+    deleted = [graph.without([example.graphs[question.answer].concepts[0]]) for graph in example.graphs]
+    after = model_of_run.network(builder.collator([example._replace(graphs=deleted)]))[0].numpy()
+    whole, without = case.logits_with([case.graphs, deleted])
+    assert without == pytest.approx(after, abs=1e-5)
+    assert abs(log_odds(whole) - log_odds(without)).max() > 1e-4
     if model == "counter":
         with pytest.raises(ValueError, match="no attention"):
             explainer.explain(question.text, question.choices, "attention")

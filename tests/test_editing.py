@@ -116,7 +116,7 @@ def test_a_longer_name_does_not_change_how_the_others_are_found():
         ({"add": [("bee", "CapabelOf", "fly")]}, "nearest: CapableOf"),
         ({"add": [("bee", "IsA", "A Bee")]}, "to itself"),
         ({"add": [("bee", "", "fly")]}, "head, relation, tail"),
-        ({"add": "a bee can fly"}, "head, relation, tail"),
+        ({"add": "a bee can fly"}, "reads triples such as"),
     ],
 )
 def test_a_wrong_edit_names_its_remedy(explainer, edit, message):

@@ -1,15 +1,17 @@
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
+from benchmarks import gpu
 from lmexplainer import Config
+from lmexplainer.hardware import Hardware
 from lmexplainer.knowledge.element_graph import ANSWER, CONTEXT, OTHER, QUESTION, ElementGraph
-from lmexplainer.models.gat.gat_literal import literal_gat
 from lmexplainer.models.gat.graph_batch import GraphTables, collate_graphs, num_edge_types
 from lmexplainer.models.gat.graph_reader import GraphReader
-from lmexplainer.models.gat.layer import GAT
+from lmexplainer.models.gat.layer import GAT, FastGATLayer, GATLayer
 
 CONFIG = Config(gat_dim=24, gat_layers=3, gat_heads=2)
 RELATIONS = 3
@@ -34,21 +36,61 @@ def random_graphs(seed):
     return collate_graphs(graphs, TABLES)
 
 
-@pytest.mark.parametrize("fused", [False, True])
+def test_the_layer_is_equations_4_to_9_for_each_node():
+    torch.manual_seed(0)
+    gat, graphs = GAT(replace(CONFIG, gat_layers=1), RELATIONS, GATLayer), random_graphs(0)
+    (layer,), u = gat.layers, gat.type_embedding(graphs.node_types)
+    h, n = torch.randn(len(u), 24), torch.rand(len(u), 1)
+    found = gat(h, n, graphs)
+    for e in range(len(h)):
+        s = graphs.sender[graphs.receiver == e]
+        r = gat.relation_embedding(graphs.kinds[graphs.edge_kind[graphs.receiver == e]])
+        m = layer.f_n(torch.cat([h[s], u[s], r], dim=1)).view(-1, 2, 12)
+        q = layer.f_q(torch.cat([h[e], u[e], n[e]])).view(2, 12)
+        k = layer.f_k(torch.cat([h[s], u[s], n[s], r], dim=1)).view(-1, 2, 12)
+        alpha = ((q * k).sum(2, keepdim=True) / 12**0.5).softmax(0)
+        assert e in s
+        torch.testing.assert_close(found[e], layer.f_delta((alpha * m).sum(0).flatten()) + h[e])
+
+
+@pytest.mark.parametrize("layer", [FastGATLayer, gpu.ScatterLayer])
 @pytest.mark.parametrize(("seed", "dim"), [(0, 24), (1, 32), (2, 24)])  # each head size has its own loop
-def test_factored_equals_literal_in_outputs_and_gradients(fused, seed, dim):
+def test_factored_equals_literal_in_outputs_and_gradients(layer, seed, dim):
     torch.manual_seed(seed)
-    gat, graphs = GAT(replace(CONFIG, gat_dim=dim), RELATIONS), random_graphs(seed)
+    fast, plain = (GAT(replace(CONFIG, gat_dim=dim), RELATIONS, kind) for kind in (layer, GATLayer))
+    plain.load_state_dict(fast.state_dict())
+    graphs = random_graphs(seed)
     h = torch.randn(len(graphs.node_types), dim, requires_grad=True)
     score, direction = torch.rand(len(h), 1, requires_grad=True), torch.randn_like(h)
 
-    def outputs_and_gradients(out):
+    def outputs_and_gradients(gat):
+        out = gat(h, score, graphs)
         return out, torch.autograd.grad((out * direction).sum(), [h, score, *gat.parameters()])
 
-    ours = outputs_and_gradients(gat(h, score, graphs, fused=fused))
-    literal = outputs_and_gradients(literal_gat(gat, h, score, graphs))
+    ours, literal = outputs_and_gradients(fast), outputs_and_gradients(plain)
     torch.testing.assert_close(ours, literal, rtol=1e-3, atol=1e-4)
     assert all(gradient.abs().max() > 1e-3 for gradient in ours[1])
+
+
+def test_the_compiled_loop_gives_four_threads_what_it_gives_one():
+    gat, graphs = GAT(CONFIG, RELATIONS), random_graphs(0)
+    assert all(type(layer) is FastGATLayer for layer in gat.layers)
+    states = [torch.randn(len(graphs.node_types), 24, requires_grad=True) for _ in range(16)]
+
+    def gradient(h):
+        return torch.autograd.grad(gat(h, torch.ones(len(h), 1), graphs).square().sum(), h)
+
+    with ThreadPoolExecutor(4) as pool:
+        torch.testing.assert_close(list(pool.map(gradient, states)), list(map(gradient, states)))
+
+
+def test_bf16_passes_the_gpu_benchmarks_check():
+    config = Config.from_profile("paper", max_nodes=12, gat_dim=16)
+    examples, collator = gpu.random_examples(2, config)
+    emulated = Hardware(torch.device("cpu"), bf16=True)
+    errors = gpu.errors_against_cpu(config, True, collator(examples), emulated)
+    assert all(0 < error < gpu.ERROR_LIMITS["bf16"] for error in errors.values())
+    assert collator(examples).text.ids.size(1) == gpu.LONGEST_TOKENS
 
 
 def test_edges_are_triples_context_links_their_inverses_and_self_loops():

@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 import lmexplainer as lx
-from lmexplainer import inputs, storage
-from lmexplainer.config import ADDED_SETTINGS, MINILM
+from lmexplainer import storage
+from lmexplainer.config import MINILM
+from lmexplainer.migrations import ADDED_SETTINGS
+from lmexplainer.models.gat import inputs
 from lmexplainer.pretrained import latest_revision
 from lmexplainer.registry import MODELS
 from lmexplainer.training.record import Run
@@ -87,8 +89,8 @@ def test_a_new_version_of_one_stage_keeps_the_others_caches(monkeypatch):
 
 @pytest.mark.filterwarnings("ignore:This run ended at chance")
 def test_the_reader_in_the_docs_trains_explains_and_appears_in_a_table(tiny_settings, sample, tmp_path):
-    page = (Path(__file__).parents[1] / "docs" / "baselines.md").read_text("utf-8")
-    (code,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    pages = "".join(page.read_text("utf-8") for page in (Path(__file__).parents[1] / "docs").glob("*.md"))
+    (code,) = [code for code in re.findall(r"```python\n(.*?)```", pages, re.DOTALL) if "NodeReader" in code]
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(MODELS, "neighbours", MODELS["rn"]._replace(role="user"))  # removed again on leaving
         exec(code, {})

@@ -6,7 +6,9 @@ import torch
 from transformers import AutoConfig, AutoModel
 
 from lmexplainer import Config, Question
+from lmexplainer.models.gat.batch import Example
 from lmexplainer.models.gat.encoder import TextEncoder
+from lmexplainer.models.gat.inputs import InputBuilder
 from lmexplainer.models.gat.text_batch import TextFormat, Tokens, collate_text
 from lmexplainer.pretrained import load_tokenizer, load_transformer
 from lmexplainer.training.optimizer import Optimizer
@@ -114,6 +116,34 @@ def test_the_encoder_and_the_rest_each_get_their_own_rate(build):
         optimizer.step(0.5)
         reference.step()
     torch.testing.assert_close(ours.trained_weights(), weights, atol=1e-6, rtol=1e-5)
+
+
+@pytest.mark.parametrize("outer_dropout", [False, True])
+def test_outer_dropout_reaches_the_node_inputs_and_the_final_concatenation(build, outer_dropout):
+    paper = Config.from_profile("paper")
+    assert paper.outer_dropout
+    network, batch = build(dropout=paper.dropout, outer_dropout=outer_dropout, edge_counts=paper.edge_counts)
+    seen = {}
+    network.reader.gat.register_forward_pre_hook(lambda _, inputs: seen.update(nodes=inputs[0]))
+    network.head.register_forward_pre_hook(lambda _, inputs: seen.update(joined=inputs[0]))
+    for is_training in (True, False):
+        network.train(is_training)(batch(QUESTIONS))
+        text, graph = seen["joined"].split([network.encoder.dim, network.reader.dim], dim=1)
+        dropped = [(part == 0).float().mean().item() for part in (seen["nodes"], text, graph)]
+        expected = pytest.approx(paper.dropout, abs=0.08) if outer_dropout and is_training else 0
+        assert dropped == [expected] * 3
+
+
+@pytest.mark.parametrize("pair_encoding", [False, True])
+@pytest.mark.parametrize("kind", KINDS)
+def test_an_empty_or_unknown_choice_gets_a_logit(
+    tiny_settings, tiny_encoders, sample_kg, kind, pair_encoding
+):
+    settings = tiny_settings | {"encoder": tiny_encoders[kind], "pair_encoding": pair_encoding}
+    builder = InputBuilder(Config(**settings), sample_kg)
+    prompt = "What barks?", ["", "unknown", "[UNK]", "\u200b", "?", "dog"]
+    example = Example(builder.text_format.tokenize([prompt])[0], builder.retriever.retrieve(*prompt), None)
+    assert builder.new_network()(builder.collator([example])).isfinite().tolist() == [[True] * 6]
 
 
 def test_special_tokens_in_a_question_stay_text(tiny_encoders):

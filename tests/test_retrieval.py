@@ -1,10 +1,9 @@
-import errno
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import astuple
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -240,17 +239,22 @@ def test_torchs_modes_do_not_change_retrieval(retrieval, sample_kg, mode):
     check(found + [retriever.retrieve(*prompt) for prompt in prompts[6:]])
 
 
-def test_a_read_only_cache_serves_what_it_has_and_the_rest_is_computed(retrieval, monkeypatch):
+def test_a_read_only_cache_serves_what_it_has_and_the_rest_is_computed(retrieval, monkeypatch, tmp_path):
     (prompts, check), kg = retrieval, KnowledgeGraph.load("sample")
     Retriever(kg, Config(max_nodes=16)).retrieve_cached(prompts[:2])
 
-    def refuse(*_, **__):  # permissions would not stop a test that runs as root
-        raise OSError(errno.EROFS, "Read-only file system")
+    def contents():
+        return {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()}
 
+    # Permissions would not stop a test that runs as root.
+    before, access = contents(), os.access
+    monkeypatch.setattr(
+        os, "access", lambda path, *rest: str(tmp_path) not in str(path) and access(path, *rest)
+    )
     retriever = Retriever(kg, Config(max_nodes=16))
-    monkeypatch.setattr(Path, "mkdir", refuse)
     check(retriever.retrieve_cached(prompts[:2]) + retriever.retrieve_cached(prompts[2:]))
     assert edit_graph(kg, remove=[kg.triple(0)]).num_edges < kg.num_edges
+    assert contents() == before
 
 
 def test_an_edited_graph_encodes_only_its_new_concepts(sample_kg, monkeypatch):

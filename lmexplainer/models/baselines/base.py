@@ -89,4 +89,5 @@ def _joined(first: GraphBatch, second: GraphBatch) -> GraphBatch:
         edge_kind=second.edge_kind + kinds,
         edge_counts=second.edge_counts + torch.tensor([nodes, kinds, 0]),
     )
-    return GraphBatch(*(torch.cat([a, b.to(a.device)]) for a, b in zip(first, renumbered, strict=True)))
+    with torch.autocast(first.vectors.device.type, enabled=False):  # which refuses to join fp16 tensors
+        return GraphBatch(*(torch.cat([a, b.to(a.device)]) for a, b in zip(first, renumbered, strict=True)))

@@ -8,7 +8,7 @@ Each W_r is a mixture of a few shared bases, so that a rare relation learns from
 from torch import Tensor, nn
 from torch.nn.functional import gelu
 from torch_geometric.nn import RGCNConv
-from torch_geometric.utils import scatter
+from torch_geometric.utils import degree, scatter
 
 from ...config import Config
 from ..gat.graph_batch import GraphBatch, gather
@@ -41,7 +41,9 @@ class RGCN(Baseline):
 
 def _convolve(layer: RGCNConv, h: Tensor, edges: Edges) -> Tensor:
     """What `layer` computes, for all relations at once. Its own loop meets relations that have no edge."""
-    slot = edges.receiver * layer.num_relations + edges.relation
-    means = scatter(gather(h, edges.sender), slot, dim_size=len(h) * layer.num_relations, reduce="mean")
-    by_basis = layer.comp.T @ means.view(len(h), layer.num_relations, -1)  # [nodes, bases, dim]
-    return by_basis.flatten(1) @ layer.weight.flatten(0, 1) + h @ layer.root + layer.bias
+    relations, (nodes, dim) = layer.num_relations, h.shape
+    slot = edges.relation * nodes + edges.receiver  # [edges]: the mean that each edge is part of
+    shares = gather(h, edges.sender) / degree(slot, relations * nodes, h.dtype)[slot, None]
+    means = scatter(shares, slot, dim_size=relations * nodes)
+    by_basis = (layer.comp.T @ means.view(relations, -1)).view(-1, nodes, dim)  # [bases, nodes, dim]
+    return (by_basis @ layer.weight).sum(0) + h @ layer.root + layer.bias
