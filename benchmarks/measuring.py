@@ -3,7 +3,6 @@
 import json
 import multiprocessing
 import os
-import resource
 import statistics
 import sys
 import time
@@ -48,6 +47,8 @@ def in_new_process(function: Callable[..., Figures], *arguments: Any) -> Figures
 def _with_peak_memory(function: Callable[..., Figures], *arguments: Any) -> Figures:
     figures = function(*arguments)
     if sys.platform == "darwin":
+        import resource  # which Windows lacks
+
         return figures | {"peak_gb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e9}
     with open("/proc/self/status") as status:  # noqa: PTH123  (Linux's ru_maxrss inherits the parent's peak)
         kilobytes = next(int(line.split()[1]) for line in status if line.startswith("VmHWM"))

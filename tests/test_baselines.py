@@ -32,17 +32,16 @@ SUMS_OF_ROWS = ("index_add", "index_put", "_index_put", "scatter_add", "scatter_
 
 
 class Kernels(TorchDispatchMode):
-    """Records each kernel's name and its tensors. Views compute nothing, so they are left out."""
+    """Records each kernel's name and its inputs. Views compute nothing, so they are left out."""
 
     def __init__(self):
         super().__init__()
         self.calls = []
 
     def __torch_dispatch__(self, kernel, types, args=(), kwargs=None):
-        result = kernel(*args, **(kwargs or {}))
         if not kernel.is_view:
-            self.calls.append((kernel.__name__, list(filter(torch.is_tensor, tree_leaves([args, result])))))
-        return result
+            self.calls.append((kernel.__name__, list(filter(torch.is_tensor, tree_leaves(args)))))
+        return kernel(*args, **(kwargs or {}))
 
 
 @pytest.fixture
