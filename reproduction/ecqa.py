@@ -5,8 +5,14 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
-from lmexplainer.data import downloads
+from lmexplainer.data.downloads import Download
 from lmexplainer.storage import data_dir
+
+ECQA = Download(
+    "ecqa",
+    "https://raw.githubusercontent.com/dair-iitd/ECQA-Dataset/2ba8f0d3cf64ba5beb4605808ee1285c895af50d/ecqa.jsonl",
+    None,
+)
 
 
 class HumanExplanation(NamedTuple):
@@ -17,9 +23,9 @@ class HumanExplanation(NamedTuple):
 
 def load_ecqa() -> dict[str, HumanExplanation]:
     """By question id: from the CSV form if the data folder has only that, or else from the official file."""
-    folder = data_dir() / downloads.ECQA.folder
+    folder = data_dir() / ECQA.folder
     tables = [] if (folder / "ecqa.jsonl").exists() else sorted(folder.glob("cqa_data*.csv"))
-    return {id: row for path in tables or [downloads.ECQA.fetch()] for id, row in read_ecqa(path).items()}
+    return {id: row for path in tables or [ECQA.fetch()] for id, row in read_ecqa(path).items()}
 
 
 def read_ecqa(path: Path) -> dict[str, HumanExplanation]:

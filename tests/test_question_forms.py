@@ -4,6 +4,8 @@ import csv
 import gzip
 import io
 import json
+import subprocess
+import sys
 import tracemalloc
 from itertools import repeat
 
@@ -14,7 +16,7 @@ from openpyxl import Workbook
 from openpyxl.styles import Font
 
 from lmexplainer import Question, read_questions
-from lmexplainer.data import files, reader
+from lmexplainer.data import files, question_files
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.storage import inert
 
@@ -41,7 +43,7 @@ def answers_of(*arguments, **options):
     return [question.answer for question in read_questions(*arguments, **options)]
 
 
-@pytest.mark.parametrize("name", ["context", "Passage", "premise", "article", "paragraph"])
+@pytest.mark.parametrize("name", ["context", "Passage", "premise", "article", "paragraph", "story"])
 def test_a_passage_is_part_of_the_question(name):
     rows = [{**ROW, name: passage} for passage in ("Mira has paper.", None, "", float("nan"))]
     rows.append({**ROW, name: "Mira has paper.", "question": "Mira has paper.\nWhat cuts?"})
@@ -113,7 +115,7 @@ def test_an_ignored_column_that_may_matter_is_named(save, heading, cell):
     path = save(f"question,A,B,{heading},answer\nWhat cuts?,scissors,spoon,{cell},A\n")
     with pytest.warns(UserWarning, match="line 2: the column .* was ignored.*columns=") as caught:
         assert read_questions(path) == [CUTS]
-    assert (heading or "unnamed column 3") in str(caught[0].message)
+    assert (heading or "column 3") in str(caught[0].message)
     columns = {"text": "question", "choices": ["A", "B"], "answer": "answer"}
     assert read_questions(path, columns=columns) == [CUTS]
 
@@ -124,10 +126,10 @@ def test_other_columns_bring_no_warning(save):
 
 
 def test_the_same_question_with_two_answers_is_named():
-    rows = [{**ROW, "story": "Paper.", "answer": "A"}, {**ROW, "story": "Jelly.", "answer": "B"}]
+    rows = [{**ROW, "scene": "Paper.", "answer": "A"}, {**ROW, "scene": "Jelly.", "answer": "B"}]
     with pytest.warns(UserWarning, match="row 2: the same question as on row 1"):
         read_questions(rows)
-    assert answers_of(rows, columns={"text": ["story", "question"]}) == [0, 1]
+    assert answers_of(rows, columns={"text": ["scene", "question"]}) == [0, 1]
 
 
 PIQA = [{"goal": "What cuts?", "sol1": "scissors", "sol2": "spoon", "label": 0}]
@@ -187,7 +189,7 @@ def test_a_letter_follows_its_column_in_any_order(save):
 
 
 def test_rows_above_the_header_are_not_dropped_silently(save):
-    with pytest.warns(UserWarning, match="line 1: left out"):
+    with pytest.warns(UserWarning, match="line 2: rows above this header were left out"):
         assert read_questions(save("Which?,x,y,A\nquestion,A,B,answer\nWhat cuts?,scissors,spoon,A\n")) == [
             CUTS
         ]
@@ -236,10 +238,10 @@ def test_a_json_list_may_follow_an_empty_line(save):
         ("q.csv", "question,choices\nWhich?,['x' 'y']\n", "line 2: .*commas"),
         ("q.csv", "question,choices\nWhich?,\"['x', 'y'\n 'z']\"\n", "line 2: .*commas"),
         ("q.csv", "question,choices\nWhich?,\"{'text': array(['x', 'y'], dtype=object)}\"\n", "NumPy"),
-        ("q.csv", "Which one?,v,w,x,y,z,B\nAnd?,question,answer,x,y,z,A\n", "line 1: expected a header"),
-        ("q.json", '{"canary": "", "examples": [{"input": "Which?"}]}', "0: 'canary', 1: 'examples'"),
+        ("q.csv", "Which one?,v,w,x,y,z,B\nAnd?,question,answer,x,y,z,A\n", "line 1: its form is unknown"),
+        ("q.json", '{"canary": "", "examples": [{"input": "Which?"}]}', "row 1: .*0: 'input'"),
         ("q.json", pd.DataFrame([ROW]).to_json(), "orient='records'"),
-        ("q.json", "[" * 5000 + "]" * 5000, "line 1: nested too deeply"),
+        ("q.json", "[" * 5000 + "]" * 5000, "line 1: not valid JSON .*depth"),
         ("q.jsonl", '{"question": "Which?", "choices": {"text": null, "label": null}}', "line 1: .*a list"),
         ("q.jsonl", '{"question": "Which \\ud83d?", "choices": ["x", "y"]}', "line 1: .*half of a character"),
         ("q.jsonl", '{"question": "Which?", "A": "x", "B": "y", "B": "z"}', "line 1: .*'B' twice"),
@@ -283,7 +285,7 @@ def test_a_carriage_return_makes_no_second_row_and_no_formula(ending):
 
 
 def test_limits_apply_while_reading(save, tmp_path, monkeypatch):
-    monkeypatch.setattr(reader, "MAX_QUESTIONS", 5)
+    monkeypatch.setattr(question_files, "MAX_QUESTIONS", 5)
     with pytest.raises(ValueError, match="over 5 questions"):
         read_questions(repeat(ROW))
     monkeypatch.setattr(files, "MAX_BYTES_AT_ONCE", 1000)
@@ -308,16 +310,14 @@ def test_generators_questions_and_the_home_folder_are_accepted(save, tmp_path, m
         (None, {}, "expected a path"),
         (ROW, {}, "a list of dicts"),
         ([{**ROW, "context": "A passage.", "question": ""}], {}, "needs some text"),
-        ([CUTS, ROW], {}, "row 1: It must be like"),
-        ([CUTS], {"columns": {"text": "question"}}, "Questions already"),
-        (pd.DataFrame([["a", "b"]], columns=["A", "A"]), {}, "'A' twice"),
+        ([CUTS, ROW], {}, "row 1: expected a dict"),
+        ([CUTS], {"columns": {"text": "question"}}, "row 1: expected a dict"),
+        (pd.DataFrame([list("qxyz")], columns=["question", "A", "B", "B"]), {}, "'b' twice"),
         ([ROW], {"answers": ["A"]}, "answers_file="),
-        ([ROW], {"answers_file": ["A"]}, "must be a path"),
+        ([ROW], {"answers_file": ["A"]}, "Expected a path"),
         ([ROW], {"answers_file": "a.lst", "columns": {"answer": "key"}}, "Leave one out"),
-        ([ROW], {"encoding": "klingon"}, "Unknown encoding"),
-        ([ROW], {"encoding": 8}, "Unknown encoding"),
         ([ROW], {"columns": ["question"]}, "must be a dict"),
-        ([ROW], {"columns": {"question": "q"}}, "Choose from: id, text, choices, answer"),
+        ([ROW], {"columns": {"question": "q"}}, "among id, text, choices, answer"),
         ([ROW], {"columns": {"text": True}}, "a name or a position"),
         ([ROW], {"columns": {"text": -1}}, "a name or a position"),
         ([ROW], {"columns": {"answer": ["a", "b"]}}, "a name or a position"),
@@ -357,3 +357,83 @@ def test_a_dataset_is_read_with_the_same_options(save):
         load_dataset("sample", columns=columns)
     with pytest.raises(ValueError, match="or a path"):
         load_dataset(None)
+
+
+@pytest.mark.parametrize("encoding", ["klingon", 8])
+def test_an_unknown_encoding_is_named(save, encoding):
+    with pytest.raises(ValueError, match=f"not {encoding} text.*encoding="):
+        read_questions(save([ROW]), encoding=encoding)
+
+
+def test_columns_reach_nested_keys(save):
+    path = save([{"item": {"q": "What cuts?", "answers": ["scissors", "spoon"]}, "label": "scissors"}])
+    with pytest.raises(ValueError, match=r"2: 'item\.q', 3: 'item\.answers'"):
+        read_questions(path)
+    assert read_questions(path, columns={"text": "item.q", "choices": "item.answers"}) == [CUTS]
+
+
+def test_none_leaves_a_column_unread():
+    rows = [{**ROW, "id": "same", "answerKey": "hidden"}] * 2
+    with pytest.raises(ValueError, match=r'columns=\{"answer": None\}'):
+        read_questions(rows[:1])
+    questions = read_questions(rows, columns={"id": None, "answer": None})
+    assert [(question.id, question.answer) for question in questions] == [("1", None), ("2", None)]
+
+
+def test_rows_under_any_key_are_found_and_a_column_of_choices_may_be_a_list(save):
+    row = {"question": "What cuts?", "correct_answer": "scissors", "incorrect_answers": ["spoon"]}
+    path = save(json.dumps({"response_code": 0, "results": [row]}), "q.json")
+    assert read_questions(path, columns={"choices": ["correct_answer", "incorrect_answers"]}) == [CUTS]
+
+
+def test_one_of_several_lists_is_never_picked_on_a_guess(save):
+    with pytest.raises(ValueError, match="0: 'train', 1: 'test'"):
+        read_questions(save(json.dumps({"train": [ROW], "test": [ROW]}), "q.json"))
+
+
+def test_html_entities_are_named_and_left_as_they_are():
+    with pytest.warns(UserWarning, match=r"row 1: it has &#039; &quot;.*html\.unescape"):
+        (question,) = read_questions([{**ROW, "question": "A baker&#039;s &quot;starter&quot;?"}])
+    assert question.text == "A baker&#039;s &quot;starter&quot;?"
+
+
+def test_an_unused_column_of_long_text_is_named():
+    with pytest.warns(UserWarning, match="'scene' was ignored"):
+        read_questions([{**ROW, "scene": "Tom put the milk in the oven.", "topic": "the home"}])
+
+
+def test_initials_stay_where_the_choices_already_have_letters(save):
+    names = ["A. niger", "B. subtilis"]
+    assert read_questions(save("question,A,B\nWhich?,A. niger,B. subtilis\n"))[0].choices == names
+    assert read_questions([{**ROW, "choices": dict(zip("AB", names, strict=True))}])[0].choices == names
+
+
+def test_a_key_that_is_both_a_columns_letter_and_a_choice_is_not_guessed(save):
+    path = save("question,A,B,C,answer\nWhich vitamin is in oranges?,D,C,A,C\n")
+    with pytest.raises(ValueError, match="answers='label' or answers='text'"):
+        read_questions(path)
+    assert answers_of(path, answers="text") == [1]
+
+
+@pytest.mark.parametrize(
+    ("contents", "message"),
+    [
+        ([{"ctx": "A kettle whistles.", "endings": ["x", "y"]}], "0: 'ctx', 1: 'endings'"),
+        ([{**ROW, "answer": "bowl"}], "'bowl' is none of the choices"),
+        ([{"question": "Can a lamp light a room?", "answer": "yes"}], "it has no choices"),
+        ("What holds soup, tea, or stew?\nA) bowl\nB) fork\nANSWER: A\n", "no table"),
+    ],
+)
+def test_an_error_says_what_was_found(save, contents, message):
+    with pytest.raises(ValueError, match=f"line 1: .*{message}"):
+        read_questions(save(contents))
+
+
+def test_answers_with_ids_are_told_to_drop_them(save):
+    with pytest.raises(ValueError, match=r"gold\.csv, line 1: .*'71,B'.*no id"):
+        read_questions([{**ROW, "id": 71}], answers_file=save("71,B\n", "gold.csv"))
+
+
+def test_reading_questions_needs_no_torch():
+    code = "import sys; sys.modules['torch'] = None; import lmexplainer.data.question_files"
+    subprocess.run([sys.executable, "-c", code], check=True)

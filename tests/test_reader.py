@@ -176,16 +176,15 @@ def line(id="q1", key="2", choices=("null", "007"), stem="Which?"):
     ("second", "message"),
     [
         (line(), "also on line 1"),
-        (line("q2", "C"), "one of the labels 1, 2"),
-        (line("q2", "1", ["alone"]), "at least 2"),
+        (line("q2", "C"), "none of the choices {'1': 'null', '2'"),
+        (line("q2", "1", ["alone"]), "2 to 100 choices"),
         (line("q2", "1", ["a", " ", "c"]), "Choice 2"),
-        (line("q2", "1", ["a"] * 101), "may have 100 choices"),
+        (line("q2", "1", ["a"] * 101), "2 to 100 choices"),
         (line("q2", stem="a" * 20_000), "20,000 characters"),
         (line("q2")[:-9], "not valid JSON"),
-        (line("q2") + line("q3"), "two questions"),
-        ('{"id": "q2"}', "'question' is missing"),
-        ('{"question": "Which?"}', "'choices' is missing"),
-        ("[1]", "must be like"),
+        ('{"id": "q2"}', "form is unknown.*0: 'id'"),
+        ('{"question": "Which?"}', "it has no choices"),
+        ("[1]", "expected a dict"),
     ],
     ids=lambda value: value[:24],
 )
@@ -195,23 +194,28 @@ def test_a_bad_line_is_named(tmp_path, second, message):
         read_questions(path)
 
 
+def test_two_questions_on_one_line_keep_their_own_answers(tmp_path):
+    (path := tmp_path / "q.jsonl").write_text(line("q1", "1") + line("q2", "2", stem="And?"))
+    assert [question.answer for question in read_questions(path)] == [0, 1]
+
+
 @pytest.mark.parametrize(
     ("name", "contents", "message"),
     [
         ("q.csv", b"", "holds no questions"),
         ("q.jsonl", b"\n", "holds no questions"),
-        ("q.csv", b"question,A,B\nWhich, then?,x,y\n", "line 2: more cells"),
+        ("q.csv", b"question,A,B\nWhich, then?,x,y\n", "line 2: too many cells"),
         ("q.csv", b'question,A,B\n"Which?,x,y\nAnd?,x,y\n', "line 2: .*quotes"),
         ("q.csv", b"question,A,B,C,answer\nWhich?,x,y,A\n", "line 2: fewer cells"),
         ("q.csv", b"question,A,B,D\nWhich?,x,y,z\n", "gap"),
         ("q.csv", b"question,A,B,b\nWhich?,x,y,z\n", "'b' twice"),
-        ("q.csv", b"question,choices,answer\nWhich?,x|y,A\n", "line 2: Cannot split"),
-        ("q.csv", b"Frage,A,B,C,D,Antwort\nWhich one?,w,x,y,z,A\n", "line 1: expected a header"),
-        ("q.csv", b"7,Which one?,x,y,z,A\n", "line 1: expected a header"),
+        ("q.csv", b"question,choices,answer\nWhich?,x|y,A\n", "line 2: .*must be a list"),
+        ("q.csv", b"Frage,A,B,C,D,Antwort\nWhich one?,w,x,y,z,A\n", "line 1: its form is unknown"),
+        ("q.csv", b"7,Which one?,x,y,z,A\n", "line 1: its form is unknown"),
         ("q.csv", "question,A,B\n猫は何？,x,y\n".encode("shift_jis"), "UTF-8.*encoding="),
         ("q.xlsx", b"PK", "not a whole"),
         ("q.parquet", b"PAR1", "not a whole"),
-        ("q.docx", b"", ".jsonl, .json"),
+        ("q.docx", b"PK\x03\x04\0\0", "Save it as CSV or JSON"),
     ],
 )
 def test_a_bad_file_gets_its_cause(tmp_path, name, contents, message):
@@ -228,7 +232,7 @@ def test_a_sheets_number_is_read_only_if_it_shows_as_it_is_stored(tmp_path):
     assert read_questions(path)[0].choices == ["2", "1.5"]
     book.active["C2"].number_format = "0.00"
     book.save(path)
-    with pytest.raises(ValueError, match=r"cell C2: .*as text"):
+    with pytest.raises(ValueError, match=r"cell C2 holds .*as text"):
         read_questions(path)
 
 
@@ -236,7 +240,7 @@ def test_a_sheets_formula_with_no_value_is_refused_and_its_other_columns_are_not
     header, today = ["question", "A", "B", "C", "added"], date(2020, 1, 2)
     path = save_table(tmp_path / "q.xlsx", [header, ["Which?", "x", "y", "z", today]])
     assert read_questions(path)[0].choices == ["x", "y", "z"]
-    with pytest.raises(ValueError, match="cell D2: it holds =A1"):
+    with pytest.raises(ValueError, match="cell D2 holds =A1"):
         read_questions(save_table(path, [header, ["Which?", "x", "y", "=A1", today]]))
 
 

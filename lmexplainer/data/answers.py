@@ -1,102 +1,58 @@
 """From answers as they are written to the indices of choices, without guessing."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
-
 from .fields import Fields
 
-
-def _position(written: str, among: Sequence[str], loosely: Callable[[str], str]) -> int | None:
-    if written in among:
-        return among.index(written)
-    matches = [index for index, one in enumerate(among) if loosely(one) == loosely(written)]
-    return matches[0] if len(matches) == 1 else None
+WAYS = ("label", "text", "from_0", "from_1")
 
 
-def _by_label(answer: str, row: Fields) -> int | None:
-    return _position(answer, row.question.labels, lambda text: text.strip("().").casefold())
-
-
-def _by_text(answer: str, row: Fields) -> int | None:
-    for choices in (row.written_choices, row.question.choices):
-        if (index := _position(answer, choices, lambda text: text.strip().casefold())) is not None:
-            return index
-    return None
-
-
-def _by_number(answer: str, row: Fields, start: int) -> int | None:
-    numbers = [str(start + index) for index in range(len(row.question.choices))]
-    return _position(answer, numbers, lambda number: number.removesuffix(".0"))
-
-
-READINGS: dict[str, Callable[[str, Fields], int | None]] = {
-    "label": _by_label,
-    "text": _by_text,
-    "from_0": lambda answer, row: _by_number(answer, row, 0),
-    "from_1": lambda answer, row: _by_number(answer, row, 1),
-}
-
-
-def answer_indices(answered: Mapping[str, Fields], asked_for: str | None) -> Mapping[str, int | None]:
-    """Read every answer in the one way that fits them all. If two ways fit and disagree, ask.
-
-    Both `answered` and the result are keyed by place.
-    """
-    if all(row.answer == "-1" and "-1" not in row.question.choices for row in answered.values()):
-        return {}  # Hugging Face's mark for a split whose answers are withheld
-    readings = {
-        way: {place: READINGS[way](row.answer, row) for place, row in answered.items()}
-        for way in ([asked_for] if asked_for else READINGS)
-    }
-    fitting = {way: indices for way, indices in readings.items() if None not in indices.values()}
-    if not fitting:
-        raise ValueError(_first_misfit(answered, readings))
-    if "label" in fitting and all(row.has_labels for row in answered.values()):
-        return fitting["label"]  # labels that the rows themselves give leave no doubt
-    fitting = {
-        way: indices for way, indices in fitting.items() if _is_confirmed(answered, indices)
-    } or fitting
-    for place, row in answered.items():
-        if len({indices[place] for indices in fitting.values()}) > 1:
-            ways = " or ".join(f"answers={way!r}" for way in fitting)
-            raise ValueError(
-                f"{place}: The answer {row.answer!r} could mean more than one choice, and no other row "
-                f"settles it. Say which with {ways}, or write the answers as letters."
-            )
-    return next(iter(fitting.values()))
-
-
-def _first_misfit(answered: Mapping[str, Fields], readings: Mapping[str, Mapping[str, int | None]]) -> str:
-    closest = min(readings, key=lambda way: list(readings[way].values()).count(None))
-    place = next(place for place, index in readings[closest].items() if index is None)
-    question = answered[place].question
-    expected = {
-        "label": f"one of the labels {', '.join(question.labels)}",
-        "text": "the text of one of its choices",
-        "from_0": f"a number from 0 to {len(question.choices) - 1}",
-        "from_1": f"a number from 1 to {len(question.choices)}",
-    }
-    return (
-        f"{place}: The answer {answered[place].answer!r} must be {expected[closest]}. "
-        "Write every answer in one way."
-    )
-
-
-def _is_confirmed(answered: Mapping[str, Fields], indices: Mapping[str, int | None]) -> bool:
-    """Whether a second column, of letters or texts, gives the same answers wherever it is filled."""
-    return all(
-        any(_can_mean(other, row, indices[place], ["label", "text"]) for other in row.other_answers.values())
-        for place, row in answered.items()
-        if row.other_answers
-    )
-
-
-def disagreeing_columns(row: Fields, index: int | None) -> list[Any]:
-    """The row's further columns of answers that cannot mean the choice that was read."""
-    return [
-        name for name, other in row.other_answers.items() if not _can_mean(other, row, index, [*READINGS])
+def meanings(answer: str, row: Fields) -> dict[str, int]:
+    """For each way in which `answer` can be read, the choice that it then means."""
+    numbers = [str(number) for number in range(len(row.question.choices) + 1)]
+    spellings = [
+        ("label", answer.strip("()."), [label.strip("().") for label in row.question.labels]),
+        ("text", answer, row.written_choices),
+        ("text", answer, row.question.choices),
+        ("from_0", answer.removesuffix(".0"), numbers[:-1]),
+        ("from_1", answer.removesuffix(".0"), numbers[1:]),
     ]
+    found: dict[str, int] = {}
+    for way, written, names in spellings:
+        if written in names:
+            found.setdefault(way, names.index(written))
+        elif (folded := list(map(str.casefold, map(str.strip, names)))).count(written.casefold()) == 1:
+            found.setdefault(way, folded.index(written.casefold()))
+    return found
 
 
-def _can_mean(answer: Any, row: Fields, index: int | None, ways: list[str]) -> bool:
-    return any(READINGS[way](str(answer).strip(), row) == index for way in ways)
+def answer_indices(rows: list[Fields], asked_for: str | None) -> list[int | None]:
+    """Read every answer in the one way that fits them all. If two ways fit and disagree, ask."""
+    answered = [(row, meanings(row.answer, row)) for row in rows if row.answer]
+    if all(row.answer == "-1" and "text" not in meant for row, meant in answered):
+        return [None] * len(rows)  # Hugging Face's mark for a split whose answers are withheld
+
+    ways = [asked_for] if asked_for else list(WAYS)
+    for row, meant in answered:
+        if meant.keys().isdisjoint(ways):
+            choices = dict(zip(row.question.labels, row.question.choices, strict=True))
+            how = f", read by {' or '.join(ways)}" if meant else ""
+            raise ValueError(
+                f"{row.place}: The answer {row.answer[:60]!r} is none of the choices {choices!r:.200}{how}. "
+                'Give each its label, with no id beside it, or read none with columns={"answer": None}.'
+            )
+        ways = [way for way in ways if way in meant]
+
+    if "label" in ways and all(row.has_labels for row, _ in answered):
+        ways = ["label"]
+    ways = [way for way in ways if all(_confirms(row, meant[way]) for row, meant in answered)] or ways
+    for row, meant in answered:
+        if len({meant[way] for way in ways}) > 1:
+            options = " or ".join(f"answers={way!r}" for way in ways)
+            raise ValueError(f"{row.place}: The answer {row.answer!r} is ambiguous. Say {options}.")
+    indices = (meant[ways[0]] for _, meant in answered)
+    return [next(indices) if row.answer else None for row in rows]
+
+
+def _confirms(row: Fields, index: int) -> bool:
+    """Whether a second column of answers, if there is one, names that choice by its letter or its text."""
+    others = [meanings(answer, row) for answer in row.other_answers.values()]
+    return not others or any(index in (other.get("label"), other.get("text")) for other in others)

@@ -1,7 +1,7 @@
 """The train, dev and test splits of each dataset."""
 
 import json
-from functools import partial
+import warnings
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,31 +9,16 @@ from zipfile import ZipFile
 
 from ..storage import digest
 from . import downloads
-from .columns import Columns
-from .question_files import parse_questions, read_questions
+from .question_files import read_questions
 from .questions import Question
-from .records import json_rows
 
 SAMPLE_DIR = Path(__file__).parent / "sample"
 SPLITS = ("train", "dev", "test")
-_FEWEST_TO_SPLIT = 10
+Splits = dict[str, list[Question]]
 
 
-def load_dataset(
-    name: str | PathLike[str],
-    *,
-    columns: Columns | None = None,
-    encoding: str | None = None,
-    answers: str | None = None,
-    answers_file: str | PathLike[str] | None = None,
-) -> dict[str, list[Question]]:
-    """The questions of each split: "train", "dev" and "test".
-
-    Args:
-        name: "sample", "csqa", "obqa", or the path of a user's own file or folder.
-        columns, encoding, answers, answers_file: How to read the user's own files, as in `read_questions`.
-    """
-    options = {"columns": columns, "encoding": encoding, "answers": answers, "answers_file": answers_file}
+def load_dataset(name: str | PathLike[str], **options: Any) -> Splits:
+    """Of "sample", "csqa", "obqa", or a user's file or folder, which takes `read_questions`' options."""
     if not isinstance(name, str | PathLike):
         raise ValueError(f"A dataset is 'sample', 'csqa', 'obqa' or a path, not {name!r:.60}.")
     if name not in ("sample", "csqa", "obqa"):
@@ -45,26 +30,20 @@ def load_dataset(
     return _commonsense_qa() if name == "csqa" else _open_book_qa()
 
 
-def _own(path: Path, **options: Any) -> dict[str, list[Question]]:
+def _own(path: Path, **options: Any) -> Splits:
     """A dev or test split that has no file takes a tenth of the training questions."""
     if options.get("answers_file") and path.is_dir():
         raise ValueError(f"answers_file= goes with one file of questions, and {path} is a folder.")
     splits = {}
     for split, file in (_files_in(path) if path.is_dir() else {"train": path}).items():
         splits[split] = read_questions(file, **options)
-        if unanswered := [question.id for question in splits[split] if question.answer is None]:
-            raise ValueError(
-                f"{file}: {len(unanswered)} questions have no answer, such as id {unanswered[0]!r}. "
-                "Training needs one for each, under the name 'answer' or one given in columns=."
-            )
+        if ids := [question.id for question in splits[split] if question.answer is None]:
+            raise ValueError(f"{file}: {len(ids)} questions have no answer, such as id {ids[0]!r}. Add them.")
     if missing := [split for split in SPLITS if split not in splits]:
-        if len(splits["train"]) < _FEWEST_TO_SPLIT:
-            raise ValueError(
-                f"{path} needs at least {_FEWEST_TO_SPLIT} questions, to hold some out. Add more."
-            )
+        if not (tenth := len(splits["train"]) // 10):
+            raise ValueError(f"{path} needs at least 10 questions, to hold some out. Add more.")
         # By a hash of the contents: a shuffle that is the same for every seed, model and order of the rows.
         shuffled = sorted(splits["train"], key=lambda question: digest(question.text, question.choices))
-        tenth = len(shuffled) // 10
         for split in missing:
             splits[split], shuffled = shuffled[:tenth], shuffled[tenth:]
         splits["train"] = shuffled
@@ -74,18 +53,15 @@ def _own(path: Path, **options: Any) -> dict[str, list[Question]]:
 def _files_in(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for file in sorted(folder.iterdir()):
-        stem = file.stem.lower()
-        split = "dev" if stem in ("val", "valid", "validation") else stem
+        split = "dev" if file.stem.lower() in ("val", "valid", "validation") else file.stem.lower()
         if split in SPLITS and files.setdefault(split, file) != file:
             raise ValueError(f"{folder} has both {files[split].name} and {file.name}. Remove one.")
     if "train" not in files:
-        raise FileNotFoundError(
-            f"{folder} has no training file. Call one train, with its usual ending: train.csv."
-        )
+        raise FileNotFoundError(f"{folder} has no training file. Call one train, as in train.csv.")
     return files
 
 
-def _commonsense_qa() -> dict[str, list[Question]]:
+def _commonsense_qa() -> Splits:
     """The in-house split of Lin et al. (2019), since the official test answers are hidden."""
     official_train = read_questions(downloads.CSQA_TRAIN.fetch())
     train_ids = set(downloads.CSQA_IN_HOUSE_IDS.fetch().read_text().split())
@@ -96,14 +72,12 @@ def _commonsense_qa() -> dict[str, list[Question]]:
     }
 
 
-def _open_book_qa() -> dict[str, list[Question]]:
+def _open_book_qa() -> Splits:
     """The official splits, without the book's facts."""
     with ZipFile(downloads.OBQA.fetch()) as archive:
-        members = {split: f"OpenBookQA-V1-Sep2018/Data/Main/{split}.jsonl" for split in SPLITS}
-        return {
-            split: parse_questions(partial(json_rows, archive.read(member).decode()), member)
-            for split, member in members.items()
-        }
+        texts = {split: archive.read(f"OpenBookQA-V1-Sep2018/Data/Main/{split}.jsonl") for split in SPLITS}
+    with warnings.catch_warnings(action="ignore"):  # it has one question twice, with different answers
+        return {split: read_questions(map(json.loads, text.splitlines())) for split, text in texts.items()}
 
 
 def commonsense_qa_concepts() -> dict[str, str]:

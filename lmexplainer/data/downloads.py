@@ -24,23 +24,17 @@ class Download:
         """The file's path, after downloading it if need be."""
         if path := self.find():
             if self.sha256 and file_sha256(path) != self.sha256:
-                raise ValueError(
-                    f"{path} is cut off or altered: its SHA-256 is not {self.sha256}. "
-                    f"Delete it to have it downloaded, or replace it with {self.url}"
-                )
+                raise ValueError(f"{path} is cut off or altered. Delete it, or replace it with {self.url}")
             return path
 
         home, spare = self._places()
         target = home if _is_writable(home.parent) else spare
         with locked(target):
-            if target.exists():  # another process fetched it while we waited
-                return target
-            with replacing(target) as partial:  # it gets its name only when it is whole and right
-                if problem := self._download(partial):
-                    raise FileNotFoundError(
-                        f"Could not download {self.url} ({problem}). Try again, or put the file at {home} "
-                        "(LMEXPLAINER_DATA chooses that folder)."
-                    )
+            if not target.exists():  # another process may have fetched it while we waited
+                with replacing(target) as partial:  # it gets its name only when it is whole and right
+                    if problem := self._download(partial):
+                        remedy = f"Try again, or put the file at {home} (set by LMEXPLAINER_DATA)."
+                        raise FileNotFoundError(f"Could not download {self.url} ({problem}). {remedy}")
         return target
 
     def _download(self, path: Path) -> str | None:
@@ -96,9 +90,4 @@ CONCEPTNET = Download(
     "conceptnet",
     "https://s3.amazonaws.com/conceptnet/downloads/2019/edges/conceptnet-assertions-5.7.0.csv.gz",
     "accd65fe94038584295574ddc26e1500c1919c8c4532bf771811cafd0948af7e",
-)
-ECQA = Download(
-    "ecqa",
-    "https://raw.githubusercontent.com/dair-iitd/ECQA-Dataset/2ba8f0d3cf64ba5beb4605808ee1285c895af50d/ecqa.jsonl",
-    None,
 )

@@ -1,28 +1,28 @@
-"""`read_questions`: from rows to questions. docs/formats.md lists the forms that it takes."""
+"""`read_questions`: from rows to questions."""
 
-import warnings
-from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from .answers import READINGS, answer_indices, disagreeing_columns
-from .columns import CheckedColumns, Columns, checked_columns, position_of
-from .fields import Fields, read_fields
-from .files import check_encoding, existing_file, naming, read_text
-from .names import unnamed
+from . import files
+from .answers import WAYS, answer_indices
+from .columns import Columns, Roles, checked_columns, field_name, header_test, named_headings
+from .doubts import doubts, is_like_choice
+from .fields import ANSWER, CHOICES, TEXT, Fields, choice_series, read_fields
 from .questions import Question
-from .records import Record, frame_rows, numbered
-from .rows import read_rows
+from .records import Record
+from .rows import as_text, distinct_headings, has_header, is_list, read_table
 
 MAX_QUESTIONS = 1_000_000
+ROLES = ["id", "text", "choices", "answer"]
 
 
 def read_questions(
-    path: str | PathLike[str] | Iterable[Mapping[str, Any]] | Iterable[Question] | pd.DataFrame,
+    path: Any,
     *,
     answers: str | None = None,
     columns: Columns | None = None,
@@ -32,160 +32,92 @@ def read_questions(
     """Read multiple-choice questions, and warn of anything that may have been misread.
 
     Args:
-        path: A JSON Lines, JSON, Parquet, CSV, TSV or xlsx file, a DataFrame, or any iterable of dicts.
-            An iterable of `Question`s comes back as a list.
-        answers: How the answers are written: "label", "text", "from_0" or "from_1". It is needed only
-            where the questions leave that open, and an error then asks for it.
+        path: A JSON Lines, JSON, Parquet, CSV, TSV or xlsx file, a DataFrame, or dicts or `Question`s.
+        answers: How answers are written, where an error asks: "label", "text", "from_0" or "from_1".
         columns: Where the "id", "text", "choices" and "answer" are, by name or by position from 0, as in
-            `{"text": ["context", "question"], "choices": ["sol1", "sol2"], "answer": "label"}`.
-            Whatever it leaves out is found by its usual name.
+            `{"text": "item.goal", "choices": ["sol1", "sol2"], "answer": None}`. None reads no column.
         encoding: That of a text file, if it is not UTF-8, UTF-16 or Windows-1252.
-        answers_file: A text file with one answer on each line, in the order of the questions.
-            These replace any answers that the questions have.
+        answers_file: A text file with an answer on each line, in order. These replace the rows' answers.
     """
-    if answers not in (None, *READINGS):
-        raise ValueError(
-            f"Unknown answers={answers!r:.60}. Choose from: {', '.join(READINGS)}. "
-            "A file of answers goes in answers_file=."
-        )
-    check_encoding(encoding)
-    named = checked_columns(columns, ["id", "text", "choices", "answer"], several=["text", "choices"])
+    if answers not in (None, *WAYS):
+        raise ValueError(f"answers= must be among {WAYS}, not {answers!r:.60}. A file goes in answers_file=.")
+    named = checked_columns(columns, ROLES, several=["text", "choices"])
+    if answers_file is not None and named.setdefault("answer", []):
+        raise ValueError('Both answers_file= and columns["answer"] give the answers. Leave one out.')
+
+    source = "The given questions"
+    if isinstance(path, str | PathLike):
+        source, path = str(path), files.existing_file(path, "Give the path of a file of questions.")
+    elif is_list(path) and not isinstance(path, pd.DataFrame):
+        path = list(islice(path, MAX_QUESTIONS + 1))
+        if 0 < len(path) <= MAX_QUESTIONS and not named and all(isinstance(one, Question) for one in path):
+            return path
     if answers_file is not None:
-        if "answer" in named:
-            raise ValueError('Both answers_file= and columns["answer"] give the answers. Leave one out.')
-        named["answer"] = []
+        answers_file = files.existing_file(answers_file, "Give a file with one answer on each line.")
 
-    notes: list[str] = []
-    is_path = isinstance(path, str | PathLike)
-    source = str(path) if is_path else "The given questions"
-    with naming(source):
-        rows = _within_limit(_rows_of(path, named, encoding, notes))
-    if rows and all(isinstance(row, Question) for _, row in rows):
-        if named:
-            raise ValueError("These are Questions already. Leave out columns= and answers_file=.")
-        return [question for _, question in rows]
-
-    found = _fields_by_place(rows, source, named)
-    if answers_file is None:
-        with naming(source):
-            indices = answer_indices({place: row for place, row in found.items() if row.answer}, answers)
-    else:
-        indices = _indices_from_file(answers_file, found, answers, encoding)
-    questions = {place: replace(row.question, answer=indices.get(place)) for place, row in found.items()}
-    for note in [*notes, *_ignored_columns(found, indices), *_contradictions(questions)]:
-        warnings.warn(f"{source}, {note}", stacklevel=2)
-    return list(questions.values())
+    with files.reading(source) as notes:
+        rows = _fields_of_rows(path, named, encoding, notes)
+        if answers_file is None:
+            indices = answer_indices(rows, answers)
+        else:
+            with files.reading(f"with {answers_file.name}"):
+                indices = answer_indices(_with_answers_from(answers_file, rows, encoding), answers)
+        questions = [replace(row.question, answer=index) for row, index in zip(rows, indices, strict=True)]
+        notes += doubts(rows, questions, named)
+    return questions
 
 
-def parse_questions(
-    rows: Callable[[], Iterable[Record]], source: str, answers: str | None = None
-) -> list[Question]:
-    """A benchmark's questions, which need no warnings. What `rows()` cannot read is named with `source`."""
-    with naming(source):
-        listed = list(rows())
-    found = _fields_by_place(listed, source, {})
-    with naming(source):
-        indices = answer_indices({place: row for place, row in found.items() if row.answer}, answers)
-    return [replace(row.question, answer=indices.get(place)) for place, row in found.items()]
-
-
-def _rows_of(given: Any, named: CheckedColumns, encoding: str | None, notes: list[str]) -> Iterable[Record]:
-    if isinstance(given, str | PathLike):
-        file = existing_file(given, "Give the path of a file of questions.")
-        return read_rows(file, named, encoding, notes)
-    if isinstance(given, pd.DataFrame):
-        return frame_rows(given)
-    if not isinstance(given, Iterable) or isinstance(given, Mapping | bytes):
-        raise ValueError(f"{given!r:.60}: expected a path, a DataFrame, or a list of dicts or of Questions.")
-    return numbered(given)
-
-
-def _within_limit(rows: Iterable[Record]) -> list[Record]:
-    listed = list(islice(rows, MAX_QUESTIONS + 1))
-    if len(listed) > MAX_QUESTIONS:
-        raise ValueError(f"over {MAX_QUESTIONS:,} questions. Keep the part that you need.")
-    return listed
-
-
-def _fields_by_place(rows: list[Record], source: str, columns: CheckedColumns) -> dict[str, Fields]:
+def _fields_of_rows(source: Any, named: Roles, encoding: str | None, notes: list[str]) -> list[Fields]:
+    if isinstance(source, Path):
+        files.check_size(source, files.MAX_BYTES_AT_ONCE)
+    table = read_table(source, header_test(named, _is_usual_header), encoding, notes)
+    rows = [(place, table.row(record)) for place, record in islice(table.records, MAX_QUESTIONS + 1)]
+    files.check_limit(len(rows), MAX_QUESTIONS, "questions")
+    if rows and rows[0][1] and not has_header(rows[0][1]):
+        rows = _given_a_header(rows, named, notes if isinstance(source, Path) else [])
     if not rows:
-        raise ValueError(f"{source} holds no questions. Each row needs a question and its choices.")
-    if "text" in columns:  # a row that is a plain list has only positions
-        rows = [(place, _with_names(row)) for place, row in rows]
-    # Positions count in the order in which keys first appear, so they mean the same in every row.
-    headings = list({heading: None for _, row in rows if isinstance(row, Mapping) for heading in row})
-    with naming(source):
-        named = {role: [headings[position_of(one, headings)] for one in columns[role]] for role in columns}
+        raise ValueError("it holds no questions. Each row needs a question and its choices.")
 
+    named = named_headings(named, [row for _, row in rows])
     found: dict[str, Fields] = {}
-    place_of_id: dict[str, str] = {}
     for place, row in rows:
         try:
-            if not isinstance(row, Mapping):
-                raise ValueError('It must be like {"question": "...", "choices": ["...", "..."]}.')
-            if place in found:
-                raise ValueError("It has two questions. Give each a line of its own.")
-            found[place] = read_fields(row, named, default_id=str(len(found) + 1))
-            id = found[place].question.id
-            if (first := place_of_id.setdefault(id, place)) != place:
-                raise ValueError(f"The id {id!r} is also on {first}. Give each its own.")
+            fields = read_fields(place, row, named, default_id=str(len(found) + 1))
         except ValueError as error:
-            raise ValueError(f"{source}, {place}: {error}") from None
-    return found
+            raise ValueError(f"{place}: {error}") from None
+        if (first := found.setdefault(fields.question.id, fields)) is not fields:
+            raise ValueError(f"{place}: The id {first.question.id!r} is also on {first.place}. Change one.")
+    return list(found.values())
 
 
-def _with_names(row: Any) -> Any:
-    return (
-        {unnamed(index): value for index, value in enumerate(row)} if isinstance(row, list | tuple) else row
+def _is_usual_header(names: set[str]) -> bool:
+    return not names.isdisjoint(TEXT) and (not names.isdisjoint(CHOICES) or bool(choice_series(names)))
+
+
+def _given_a_header(rows: list[Record], named: Roles, notes: list[str]) -> list[Record]:
+    """No header was recognised. The table may be MMLU's, or positions may point at unusual headings."""
+    place, first = rows[0]
+    text, choices, answer = (
+        [field_name(first.get(at, "")) for at in named.get(role, [])] for role in ROLES[1:]
     )
+    header = [""] * len(first)
+    if text and choices:
+        if set(text) & set(TEXT) or set(answer) & set(ANSWER) or sum(map(is_like_choice, choices)) > 1:
+            header, rows = list(map(as_text, first.values())), rows[1:]
+        # A heading taken for an answer fits no choice and is refused, unless it is one of the choices.
+        elif not any(answer) or named["answer"][0] in named["choices"]:
+            notes.append(f"{place}: read as a question. If it is a header, give its names in columns=.")
+    # A first column of ids has no spaces.
+    elif field_name(first.get(5)) in ("a", "b", "c", "d") and any(
+        len(str(row[0]).split()) > 1 for _, row in rows
+    ):
+        header[:6] = ["question", "A", "B", "C", "D", "answer"]
+    headings = distinct_headings(header)
+    return [(place, dict(zip(headings, row.values(), strict=True))) for place, row in rows]
 
 
-def _indices_from_file(
-    path: Any, found: Mapping[str, Fields], asked_for: str | None, encoding: str | None
-) -> dict[str, int | None]:
-    if not isinstance(path, str | PathLike):
-        raise ValueError(f"answers_file must be a path, not {path!r:.60}. Write one answer on each line.")
-    file = existing_file(path, "Give the path of a file with one answer on each line.")
-    with naming(str(path)):
-        # No notes: an answer that was decoded wrongly fits no choice, and is refused.
-        written = [line.strip() for line in read_text(file, encoding, notes=[]).rstrip().split("\n")]
-        if len(written) != len(found):
-            raise ValueError(
-                f"{len(written):,} lines for {len(found):,} questions. Give one answer a line, and no header."
-            )
-        lines = {place: f"line {number}" for number, place in enumerate(found, 1)}
-        answered = {
-            lines[place]: found[place]._replace(answer=answer)
-            for place, answer in zip(found, written, strict=True)
-            if answer
-        }
-        indices = answer_indices(answered, asked_for)
-    return {place: indices.get(line) for place, line in lines.items()}
-
-
-def _ignored_columns(found: Mapping[str, Fields], indices: Mapping[str, int | None]) -> Iterator[str]:
-    first_place: dict[Any, str] = {}
-    for place, row in found.items():
-        for heading in [*row.ignored, *disagreeing_columns(row, indices.get(place))]:
-            first_place.setdefault(heading, place)
-    for heading, place in first_place.items():
-        yield (
-            f"{place}: the column {heading!r} was ignored, though it looks like a part of the question or "
-            'its answer. Say which to read with columns={"text": ..., "choices": [..., ...], "answer": ...}.'
-        )
-
-
-def _contradictions(questions: Mapping[str, Question]) -> Iterator[str]:
-    """Questions that differ only in their answers have usually lost a passage. The first pair is named."""
-    first_seen: dict[tuple[str, ...], tuple[str, str]] = {}
-    for place, question in questions.items():
-        if question.answer is not None:
-            answer = question.choices[question.answer]
-            key = (question.text, *sorted(question.choices))
-            first_place, first_answer = first_seen.setdefault(key, (place, answer))
-            if answer != first_answer:
-                yield (
-                    f"{place}: the same question as on {first_place}, {question.text[:60]!r}, with another "
-                    'answer. If a further column tells them apart, add it to columns={"text": [..., ...]}.'
-                )
-                return
+def _with_answers_from(file: Path, found: list[Fields], encoding: str | None) -> list[Fields]:
+    lines = files.read_lines(file, encoding, notes=[])  # an answer that is decoded wrongly fits no choice
+    if len(lines) != len(found):
+        raise ValueError(f"{len(lines):,} lines for {len(found):,} questions. Give each one line, in order.")
+    return [row._replace(place=f"line {at + 1}", answer=lines[at]) for at, row in enumerate(found)]

@@ -1,104 +1,176 @@
-"""Rows whose values come with their names: JSON, Parquet and DataFrames."""
+"""From a file of any kind to its records: a list of cells for each row of a table, or a dict."""
 
+import csv
 import json
 import re
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice, tee
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
-import pandas as pd
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
+from openpyxl import load_workbook
+from openpyxl.utils.escape import unescape
 
-from .delimited import plain_text
+from . import files
 
 Record = tuple[str, Any]  # a place, such as "line 3", and what is there
-JSON_KINDS = (".jsonl", ".ndjson", ".json")
+IsHeader = Callable[[list[Any]], bool]
+OPENING_ROWS = 50  # a header is looked for among these
 _NOT_BLANK = re.compile(r"[^\s\ufeff]")  # joined files have a byte-order mark each
+_QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
-@dataclass(frozen=True)
-class LostCell:
-    """A sheet's cell that no longer has what was typed. That is an error only if its column is read."""
+def file_records(file: Path, is_header: IsHeader, encoding: str | None, notes: list[str]) -> Iterator[Record]:
+    kind = files.kind_of(file)
+    if kind == ".xlsx":
+        yield from (record for record in numbered(_sheet(file, is_header)) if any(record[1]))
+    elif kind == ".parquet":
+        with parquet_file(file) as parquet:
+            yield from numbered(row for batch in parquet.iter_batches(1000) for row in batch.to_pylist())
+    else:
+        with files.open_text(file, encoding, notes) as text:
+            opening = text.read(100_000).lstrip("\ufeff")
+            text.seek(0)
+            if kind in (".json", ".jsonl", ".ndjson") or re.match(r'\s*[\[{][\s\[{]*"', opening):
+                files.check_size(file, files.MAX_BYTES_AT_ONCE)
+                yield from _json_records(text.read(), is_header)
+            else:
+                yield from _table_records(text, _separator(opening, is_header))
 
-    problem: str
+
+def numbered(records: Iterable[Any]) -> Iterator[Record]:
+    return ((f"row {number}", record) for number, record in enumerate(records, 1))
 
 
-def numbered(rows: Iterable[Any]) -> Iterator[Record]:
-    return ((f"row {number}", row) for number, row in enumerate(rows, 1))
+def _separator(opening: str, is_header: IsHeader) -> str:
+    """The one that gives a header, or else the one that cuts the most lines into three cells, or two."""
+    fits = {}
+    for mark in "\t;,|":
+        reader = csv.reader(opening.split("\n"), delimiter=mark, skipinitialspace=True)
+        rows = list(islice(filter(any, reader), OPENING_ROWS))
+        if any(map(is_header, rows)):
+            return mark
+        widths = np.array([len(row) for row in rows] or [0])
+        quotes_left = sum(cell.count('"') for row in rows for cell in row)
+        fits[mark] = np.mean(widths > 2), np.mean(widths > 1), -quotes_left
+    best, second, *_ = sorted(fits, key=fits.__getitem__, reverse=True)
+    if best == "\t" or fits[best][1] < 0.5:  # most lines are then one cell
+        return "\t"
+    if fits[best] == fits[second]:
+        raise ValueError(f"both {best!r} and {second!r} could separate its cells. Add a header to say which.")
+    return best
 
 
-def json_rows(text: str) -> Iterator[Record]:
-    """Objects one after another, or a list of them. Hugging Face writes the first form to .json files too."""
-    decoder, position, line = json.JSONDecoder(object_pairs_hook=_without_repeats), 0, 1
-    while found := _NOT_BLANK.search(text, position):
-        is_first = position == 0
-        line += text.count("\n", position, found.start())
+def _table_records(lines: Iterator[str], separator: str) -> Iterator[Record]:
+    number = 1
+    while line := next(lines, "").lstrip("\ufeff"):
+        cells, line_count = line.split(separator), 1
+        if '"' in line:
+            lines, ahead = tee(lines)  # a quoted cell may go on over further lines
+            reader = csv.reader(chain([line], ahead), delimiter=separator, skipinitialspace=True, strict=True)
+            try:
+                cells, line_count, lines = next(reader), reader.line_num, ahead
+            except csv.Error as error:
+                if separator != "\t":
+                    raise ValueError(f"line {number}: {error}. Close or double its quotes.") from None
+                # Many programs quote nothing between tabs, so a quote that encloses no cell is ordinary.
+                cells = [_unquoted(cell.strip()) for cell in cells]
+                del ahead, reader  # or `tee` would keep every further line for them
+        if any(cells := list(map(str.strip, cells))):
+            yield f"line {number}", cells
+        number += line_count
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if _QUOTED.fullmatch(cell) else cell
+
+
+def _json_records(text: str, is_header: IsHeader) -> Iterable[Record]:
+    """Values one after another, or one list of them, which may be wrapped in an object."""
+    decoder = json.JSONDecoder(object_pairs_hook=_without_repeats)
+    records: list[Record] = []
+    start, end, line = 0, 0, 1
+    while found := _NOT_BLANK.search(text, end):
+        line += text.count("\n", start, found.start())
+        start = found.start()
         try:
-            value, position = decoder.raw_decode(text, found.start())
-        except json.JSONDecodeError as error:
-            place = error.lineno if found.group() == "[" else line
-            raise ValueError(f"line {place}: not valid JSON ({error.msg}). Mend or remove it.") from None
-        except RecursionError:
-            raise ValueError(
-                f"line {line}: nested too deeply. Write one plain object for each row."
-            ) from None
-        except ValueError as error:
-            raise ValueError(f"line {line}: {error}") from None
-        if is_first and isinstance(value, dict) and not _NOT_BLANK.search(text, position):
-            wrapped = value.get("data", value.get("questions"))
-            value = wrapped if _is_list_of(wrapped, dict) else value
-        if is_first and (value == [] or _is_list_of(value, dict) or _is_list_of(value, list)):
-            yield from numbered(value)
-        else:
-            yield f"line {line}", value
-        line += text.count("\n", found.start(), position)
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise ValueError(f"line {line}: not valid JSON ({error}). Fix or remove it.") from None
+        records.append((f"line {line}", value))
+    if len(records) == 1 and isinstance(value, dict) and not is_header(list(value)):
+        lists = [inner for inner in value.values() if _holds_records(inner)]
+        value = _only_table(lists, is_header) or value
+    return numbered(value) if len(records) == 1 and _holds_records(value) else records
 
 
-def _is_list_of(value: Any, kind: type) -> bool:
-    return isinstance(value, list) and bool(value) and isinstance(value[0], kind)
+def _holds_records(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(item, dict | list) for item in value)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """JSON's own reader keeps the last value of a repeated key, without a word."""
-    row = dict(pairs)
+    record = dict(pairs)
     for key, value in pairs:
-        if row[key] is not value and row[key] != value:
-            raise ValueError(f"An object has the key {key!r} twice. Rename or remove one.")
-    return row
+        if record[key] is not value and record[key] != value:
+            raise ValueError(f"an object has the key {key!r} twice")
+    return record
 
 
-def parquet_rows(path: Path) -> Iterator[Record]:
-    with opening_parquet(path) as file:
-        yield from numbered(row for batch in file.iter_batches(1000) for row in batch.to_pylist())
+def _only_table(tables: list[list[Any]], is_header: IsHeader) -> list[Any] | None:
+    """Among a workbook's sheets or an object's lists: the only one, or else the only one with a header."""
+    if len(tables := list(filter(any, tables))) > 1:
+        tables = [table for table in tables if any(is_header(list(row)) for row in table[:OPENING_ROWS])]
+    return tables[0] if len(tables) == 1 else None
 
 
 @contextmanager
-def opening_parquet(path: Path) -> Iterator[Any]:
+def parquet_file(file: Path) -> Iterator[Any]:
     try:
-        with pa.parquet.ParquetFile(path) as file:
-            yield file
+        with pa.parquet.ParquetFile(file) as parquet:
+            yield parquet
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"not a whole Parquet file ({error}). Export it again.") from error
 
 
-def frame_rows(frame: pd.DataFrame) -> Iterator[Record]:
-    names = list(frame.columns)
-    if frame.columns.has_duplicates:
-        repeated = frame.columns[frame.columns.duplicated()][0]
-        raise ValueError(f"the header has {repeated!r} twice. Rename or remove one.")
-    rows = frame.itertuples(index=False, name=None)
-    return numbered(dict(zip(names, row, strict=True)) for row in rows)
+def _sheet(file: Path, is_header: IsHeader) -> list[list[Any]]:
+    try:
+        with ZipFile(file) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+        files.check_limit(size, files.MAX_BYTES_AT_ONCE, "bytes")
+        # One reading of a workbook gives what was typed, and another the results of its formulas.
+        with (
+            closing(load_workbook(file, read_only=True)) as typed,
+            closing(load_workbook(file, read_only=True, data_only=True)) as results,
+        ):
+            sheets = list(map(_sheet_rows, typed.worksheets, results.worksheets))
+    except (BadZipFile, KeyError, SyntaxError, OSError, EOFError, zlib.error) as error:
+        raise ValueError(f"not a whole .xlsx file ({error}). Save it again, or as CSV.") from error
+    if not (rows := _only_table(sheets, is_header)):
+        raise ValueError("none or several of its sheets hold a table. Save one sheet alone.")
+    width = max(map(len, rows))
+    return [row and row + [""] * (width - len(row)) for row in rows]
 
 
-def as_text(value: Any) -> str:
-    """One value as a cell of a text file would have it. A gap is empty."""
-    if isinstance(value, str):
-        return plain_text(value)
-    if isinstance(value, LostCell):
-        raise ValueError(value.problem)
-    if isinstance(value, bytes) or not pd.api.types.is_scalar(value):
-        raise ValueError(f"Expected some text, not {value!r:.60}.")
-    return "" if pd.isna(value) else str(value)
+def _sheet_rows(typed: Any, results: Any) -> list[list[Any]]:
+    typed.reset_dimensions()  # or every row is padded out to the farthest cell that was ever formatted
+    results.reset_dimensions()
+    return [list(map(_cell_text, *row)) for row in zip(typed.values, results.rows, strict=True)]
+
+
+def _cell_text(typed: Any, cell: Any) -> str | ValueError:
+    """A sheet stores 1.50 as 1.5 and 1/2 as a date. Such a cell is an error, but only if it is read."""
+    if typed is None:
+        return ""
+    is_reformatted = cell.data_type in ("n", "d") and cell.number_format not in ("General", "@", "0")
+    has_no_value = cell.data_type == "e" or (cell.data_type == "n" and cell.value is None)
+    if is_reformatted or has_no_value:
+        problem = f"cell {cell.coordinate} holds {typed}, as a date, a formula or a formatted number."
+        return ValueError(f"{problem} Format the cell as text and type it again.")
+    return "" if cell.value is None else unescape(str(cell.value)).strip()  # a line break may be _x000D_

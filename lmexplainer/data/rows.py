@@ -1,154 +1,113 @@
-"""Open a file of questions as rows of named values, each with the place by which an error can name it."""
+"""From a file, a DataFrame or a list to a table: headings, and rows of cells under them."""
 
-from collections.abc import Iterable, Iterator
-from functools import partial
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Set
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from . import files
-from .columns import (
-    CheckedColumns,
-    count_filled,
-    field_name,
-    given_names,
-    has_names,
-    likely_header,
-    note_skipped_rows,
-    position_of,
-)
-from .delimited import OPENING_ROWS, delimited_rows
-from .names import ANSWER, CHOICE_COLUMN, LIKE_CHOICE, TEXT, how_to_name, is_usual_header, unnamed
-from .records import JSON_KINDS, Record, json_rows, parquet_rows
-from .sheets import sheet_rows
+import pandas as pd
 
-_MMLU_COLUMNS = ["question", "A", "B", "C", "D", "answer"]
+from .records import OPENING_ROWS, IsHeader, Record, file_records, numbered
+
+Column = str | int  # a heading or, where there is none, a position counted from 0
+Row = dict[Column, Any]
+NO_CELL = type("NoCell", (str,), {})()  # fills up a short row: an empty string, but not "" itself
 
 
-def read_rows(
-    path: Path, columns: CheckedColumns, encoding: str | None, notes: list[str]
-) -> Iterator[Record]:
-    kind = files.kind_of(path)
-    if kind in JSON_KINDS:
-        yield from json_rows(files.read_text(path, encoding, notes))
-    elif kind == ".parquet":
-        yield from parquet_rows(path)
-    elif kind == ".xlsx":
-        rows = sheet_rows(path, partial(_is_header, columns=columns))
-        yield from _under_header(rows, columns, notes, is_sheet=True)
-    elif kind in (".csv", ".tsv", ".txt"):
-        files.refuse_if_larger(path, files.MAX_BYTES_AT_ONCE)
-        with files.open_text(path, encoding, notes) as lines:
-            rows = delimited_rows(lines, lambda cells: _is_header(cells, columns) or _is_mmlu_row(cells))
-            yield from _under_header(rows, columns, notes, is_sheet=False)
+class Table(NamedTuple):
+    headings: list[Column]  # empty where each record is a dict, and has its own
+    records: Iterator[Record]
+
+    def row(self, record: Any) -> Row:
+        return dict(zip(self.headings, record, strict=False)) if self.headings else record
+
+
+def read_table(source: Any, is_header: IsHeader, encoding: str | None, notes: list[str]) -> Table:
+    if isinstance(source, Path):
+        records = file_records(source, is_header, encoding, notes)
+    elif isinstance(source, pd.DataFrame):
+        records = numbered(source.itertuples(index=False, name=None))
+        if not isinstance(source.columns, pd.RangeIndex):
+            headings = distinct_headings(list(map(str, source.columns)))
+            records = ((place, dict(zip(headings, cells, strict=True))) for place, cells in records)
+    elif is_list(source):
+        records = numbered(source)
     else:
-        raise ValueError("unknown kind of file. Save it as .jsonl, .json, .parquet, .csv, .tsv or .xlsx.")
+        raise ValueError(f"{source!r:.60}: expected a path, a DataFrame, or a list of dicts or of tuples.")
+
+    opening = list(islice(records, OPENING_ROWS))
+    if opening and is_list(opening[0][1]):
+        return _under_header(opening, records, is_header, notes)
+    return Table([], ((place, _flattened(place, record)) for place, record in chain(opening, records)))
 
 
-def _is_mmlu_row(cells: list[Any]) -> bool:
-    return len(cells) > 5 and field_name(cells[5]) in ("a", "b", "c", "d")
-
-
-def _is_header(cells: list[Any], columns: CheckedColumns) -> bool:
-    if names := given_names(columns):
-        return has_names(cells, names)
-    if _is_mmlu_row(cells) and len(str(cells[0]).split()) > 2:  # a question, though "stem" be a choice
-        return False
-    return is_usual_header(cells)
+def _flattened(place: str, record: Any) -> Row:
+    """{"a": {"b": 1}} gets the further column "a.b"."""
+    if not isinstance(record, Mapping):
+        raise ValueError(f"{place}: expected a dict or a tuple, like the other rows, not {record!r:.60}.")
+    items = [(str(heading), value) for heading, value in record.items()]
+    for heading, value in items:  # the list grows, and so reaches any depth
+        if isinstance(value, dict):
+            items += [(f"{heading}.{key}", inner) for key, inner in value.items()]
+    return dict(items)
 
 
 def _under_header(
-    rows: Iterator[tuple[str, list[Any]]], columns: CheckedColumns, notes: list[str], is_sheet: bool
-) -> Iterator[Record]:
-    """Name each row's cells. Titles above the header are left out."""
-    opening = list(islice(rows, OPENING_ROWS))
-    if not opening:
-        return
-    header, start = _find_header(opening, columns, notes)
-    names = _distinct_names(header, columns)
-    choices = [names[position_of(column, header)] for column in columns.get("choices", [])]
-    spelled_header = _spelled(header)
-    for place, cells in chain(opening[start:], rows):
-        if _spelled(cells) == spelled_header:  # joined files repeat their header
-            continue
-        if not is_sheet:  # a sheet's cells cannot slip into the wrong column
-            _check_width(place, cells, names, choices)
-        row = dict.fromkeys(names, "")
-        for index, cell in enumerate(cells):
-            if cell:
-                row[names[index] if index < len(names) else unnamed(index)] = cell
-        yield place, row
+    opening: list[Record], rest: Iterator[Record], is_header: IsHeader, notes: list[str]
+) -> Table:
+    """Titles above the table are left out."""
+    table = [[str(cell) for cell in cells] if is_list(cells) else [] for _, cells in opening]
+    filled = [len(cells) - cells.count("") for cells in table]
+    header = next(filter(is_header, table), [])
+    start = table.index(header) if header else next((at for at, count in enumerate(filled) if count > 1), 0)
+    if max(filled[:start], default=0) > 2:
+        notes.append(f"{opening[start][0]}: rows above this header were left out. Move or remove them.")
+    # At least four columns, since the first rows of a graph may leave their weights off.
+    headings = distinct_headings(header or [""] * max(4, *map(len, table)))
+    return Table(headings, _body(chain(opening[start:], rest), header, len(headings)))
 
 
-def _spelled(cells: Iterable[Any]) -> list[str]:
-    return [field_name(cell) for cell in cells if cell]
+def _body(records: Iterator[Record], header: list[str], width: int) -> Iterator[Record]:
+    """Rows of at least `width` cells, without the header, which joined files repeat."""
+    spelled = [heading.casefold() for heading in header]
+    padding = [NO_CELL] * width
+    for place, cells in records:
+        if not isinstance(cells, list):
+            cells = list(cells) if is_list(cells) else [cells]
+        if len(cells) < width:
+            cells = cells + padding
+        elif len(cells) > width and any(map(str, cells[width:])):
+            raise ValueError(f"{place}: too many cells. Quote any cell with a separator in it.")
+        if str(cells[0]).casefold() in spelled:
+            if (repeated := [str(cell).casefold() for cell in cells[:width]]) == spelled:
+                continue
+            if sorted(repeated) == sorted(spelled):
+                raise ValueError(f"{place}: a second header, in another order. Give all rows the same order.")
+        yield place, cells
 
 
-def _check_width(place: str, cells: list[str], names: list[str], choices: list[str]) -> None:
-    if any(cells[len(names) :]):
-        raise ValueError(f"{place}: more cells than the header has. Quote any cell with a separator in it.")
-    # Only choices may be left off the end. Otherwise a row that skips one would have its answer taken for it.
-    for index, name in enumerate(names[len(cells) :], len(cells)):
-        is_choice = name in choices or CHOICE_COLUMN.fullmatch(field_name(name))
-        is_spare = name == unnamed(index) and not choices  # as after a header that ends in a separator
-        if not is_choice and not is_spare:
-            raise ValueError(
-                f"{place}: fewer cells than the header has. Keep the separator of an empty cell."
-            )
+def distinct_headings(header: list[str]) -> list[Column]:
+    """Spaces keep a repeated heading apart, so that it can be refused by name but picked by position."""
+    return [cell + " " * header[:at].count(cell) if cell else at for at, cell in enumerate(header)]
 
 
-def _distinct_names(header: list[Any], columns: CheckedColumns) -> list[str]:
-    """A heading may be repeated only where `columns` picks that column by its position."""
-    positions = {column for listed in columns.values() for column in listed}
-    names, taken = [], set()
-    for index, heading in enumerate(header):
-        is_repeated = field_name(heading) in taken
-        if is_repeated and index not in positions:
-            raise ValueError(f"the header has {field_name(heading)!r} twice. Rename or remove one.")
-        names.append(str(heading) if heading and not is_repeated else unnamed(index))
-        if field_name(heading):
-            taken.add(field_name(heading))
-    return names
+def has_header(row: Row) -> bool:
+    return any(isinstance(heading, str) for heading in row)
 
 
-def _find_header(
-    opening: list[tuple[str, list[Any]]], columns: CheckedColumns, notes: list[str]
-) -> tuple[list[Any], int]:
-    """The headings, and the index of the first row that holds a question."""
-    for index, (_, cells) in enumerate(opening):
-        if _is_header(cells, columns):
-            note_skipped_rows(opening[:index], notes)
-            return cells, index + 1
-    place, cells = likely_header(opening)
-    start = opening.index((place, cells))
-    for name in given_names(columns):
-        position_of(name, cells)  # raises for the one that is missing
-    if "text" in columns and "choices" in columns:
-        return _header_by_position(opening, columns, notes)
-    # MMLU has no header. Its first row must be a question, four choices and a letter.
-    has_sentences = any(" " in str(row[0]) for _, row in opening[start:])  # a column of ids has none
-    if _is_mmlu_row(cells) and not any(cells[6:]) and has_sentences:
-        return _MMLU_COLUMNS, start
-    raise ValueError(f"{place}: expected a header, such as {','.join(_MMLU_COLUMNS)}. {how_to_name(cells)}")
+def is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | Set)
 
 
-def _header_by_position(
-    opening: list[tuple[str, list[Any]]], columns: CheckedColumns, notes: list[str]
-) -> tuple[list[Any], int]:
-    """Positions do not say whether the table's first row is a header or a question."""
-    start = next((index for index, (_, cells) in enumerate(opening) if count_filled(cells) > 1), 0)
-    place, cells = opening[start]
-    spelled = {
-        role: [field_name(cells[int(column)]) for column in listed if int(column) < len(cells)]
-        for role, listed in columns.items()
-    }
-    if (
-        any(name in TEXT for name in spelled["text"])
-        or any(name in ANSWER for name in spelled.get("answer", []))
-        or sum(bool(LIKE_CHOICE.search(name)) for name in spelled["choices"]) > 1
-    ):
-        return cells, start + 1
-    # A heading taken for an answer fits no choice and is refused, unless it is itself one of the choices.
-    if not any(spelled.get("answer", [])) or columns["answer"][0] in columns["choices"]:
-        notes.append(f"{place}: read as a question. If it is a header, give its names in columns=.")
-    return [""] * max(len(row) for _, row in opening), start
+def as_text(value: Any) -> str:
+    """A cell as text, with one spelling for line ends, spaces and accents. A gap is empty."""
+    if isinstance(value, str):
+        plain = value.replace("\r\n", "\n").replace("\r", "\n").replace("\xa0", " ")
+        return unicodedata.normalize("NFC", plain)
+    if isinstance(value, ValueError):  # a sheet's cell that no longer has what was typed
+        raise value
+    if isinstance(value, bytes) or not pd.api.types.is_scalar(value):
+        hint = " pandas writes JSON by rows with orient='records'." if isinstance(value, dict) else ""
+        raise ValueError(f"Expected some text, not {value!r:.60}.{hint}")
+    return "" if pd.isna(value) else str(value)
