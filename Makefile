@@ -11,7 +11,7 @@ NOTEBOOKS := $(sort $(wildcard notebooks/*.ipynb))
 WHOLE_REPORTS := $(if $(filter output-sync,$(.FEATURES)),--output-sync)
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-package test-notebooks lint test-chat test-bundled lab notebooks reproduce publish bench
+.PHONY: demo test test-package test-notebooks lint test-chat test-bundled lab notebooks reproduce publish case-studies bench
 
 demo: $(INSTALLED)
 	@mkdir -p "$(OUTPUT)/demo"
@@ -27,8 +27,9 @@ test: lint
 test-package: $(INSTALLED)
 	"$(BIN)/pytest" tests
 
+# ONLY="00 03" picks some notebooks, here and in `make notebooks`.
 test-notebooks: $(INSTALLED)
-	"$(BIN)/python" notebooks/manage.py check
+	"$(BIN)/python" notebooks/manage.py check $(ONLY)
 
 lint: $(INSTALLED)
 	"$(BIN)/ruff" check .
@@ -48,13 +49,17 @@ lab: $(INSTALLED)
 	"$(BIN)/jupyter" lab
 
 notebooks: $(INSTALLED)
-	"$(BIN)/python" notebooks/manage.py refresh
+	"$(BIN)/python" notebooks/manage.py refresh $(ONLY)
 
 reproduce: $(INSTALLED)
 	"$(BIN)/python" -m reproduction.reproduction --profile "$(PROFILE)" --output-dir "$(OUTPUT)" $(KG_FLAG)
 
 publish: $(INSTALLED)
 	"$(BIN)/python" -m reproduction.published "$(OUTPUT)" notebooks/outputs
+
+# Notebook 04's stored results. It trains the two systems of Table 7.
+case-studies: $(INSTALLED)
+	"$(BIN)/python" -m reproduction.case_studies --output-dir "$(OUTPUT)" $(KG_FLAG)
 
 bench: $(INSTALLED)
 	"$(BIN)/python" -m benchmarks $(KG_FLAG) $(ROWS)

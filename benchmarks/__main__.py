@@ -9,7 +9,7 @@ import torch
 from lmexplainer import KnowledgeGraph
 from lmexplainer.hardware import Hardware
 
-from . import bonus, bundled, dump, encoder, gat, large, narration, preparation, readers, retrieval
+from . import bonus, bundled, coverage, dump, encoder, gat, large, narration, preparation, readers, retrieval
 from .measuring import in_new_process, record
 
 QUICK = {
@@ -29,6 +29,7 @@ SLOW = {
     "bundled": bundled.run,
     "narration": narration.run,
     "bonus": bonus.run,
+    "coverage": coverage.run,
     "readers": readers.run,
 }
 

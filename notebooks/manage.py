@@ -15,6 +15,7 @@ import nbformat
 from nbclient import NotebookClient
 
 HERE = Path(__file__).parent
+ALL = sorted(HERE.glob("*.ipynb"))
 
 
 def check(notebooks: list[Path], scratch: Path) -> int:
@@ -38,10 +39,18 @@ def refresh(notebooks: list[Path], scratch: Path) -> int:
     return 0
 
 
+def named(name: str) -> Path:
+    """A notebook by its path, or by the start of its name, such as 03."""
+    found = [Path(name)] if Path(name).is_file() else [one for one in ALL if one.name.startswith(name)]
+    if len(found) != 1:
+        raise argparse.ArgumentTypeError(f"{name!r} is not one of: {', '.join(one.stem for one in ALL)}")
+    return found[0]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("action", choices=["check", "refresh"])
-    parser.add_argument("notebooks", type=Path, nargs="*", default=sorted(HERE.glob("*.ipynb")))
+    parser.add_argument("notebooks", type=named, nargs="*", default=ALL, help="such as 00 03; default: all")
     arguments = parser.parse_args()
     with TemporaryDirectory() as folder:
         os.environ["LMEXPLAINER_CACHE"] = str(Path(folder, "cache"))

@@ -9,7 +9,8 @@ from lmexplainer.registry import MODELS
 from lmexplainer.training.record import Run
 
 from .claims import paired_difference
-from .tables import SPLITS, accuracy_text, can_be_paired, row_key, seed_groups, share_right, title_of
+from .paper_style import CaptionedTable, captioned
+from .tables import NOT_RUN, SPLITS, accuracy_text, can_be_paired, row_key, seed_groups, share_right, title_of
 
 _RIVALS = {"lmexplainer": "test minus LMExplainer's", "counter": "test minus the counter's"}
 BASELINE_NOTES = (
@@ -44,6 +45,14 @@ def baseline_table(runs: Sequence[Run], dataset: str, encoder: str) -> pd.DataFr
         )
     titles = [title_of(model) for model in order]
     return pd.DataFrame(rows, index=pd.Index(titles, name=Path(encoder).name))
+
+
+def captioned_baselines(title: str, runs: Sequence[Run], dataset: str, encoder: str) -> CaptionedTable:
+    """For a notebook: the models that were run, in few enough columns to fit a window."""
+    table = baseline_table(runs, dataset, encoder).drop(columns="trained parameters").rename_axis("model")
+    table = table[table["test"] != NOT_RUN].rename(lambda name: name.removesuffix(", reimplemented"))
+    table = table.loc[:, (table != "").any()]
+    return captioned(f"{title}. LMExplainer beside our reimplemented baselines.", table, *BASELINE_NOTES)
 
 
 def _of_one_setting(runs: Sequence[Run], dataset: str, encoder: str) -> dict[str, list[Run]]:

@@ -1,4 +1,4 @@
-"""The four questions that the paper explains: our results for them, and Tables 3 and 7 and section A.3."""
+"""The four questions that the paper explains, and our results for them."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -8,15 +8,12 @@ from typing import Any, NamedTuple
 from lmexplainer.data.questions import Question
 from lmexplainer.explainer import Explainer
 from lmexplainer.narrate.chat import ChatNarrator, NarrationError
-from lmexplainer.narrate.display import escape, html_block, sentences, table
 from lmexplainer.narrate.explanation import Explanation
+from lmexplainer.narrate.template import narrate
 from lmexplainer.storage import output_file
 from lmexplainer.training.record import CASES, EXPLANATIONS
 
-from .ecqa import HumanExplanation
-
 FORMAT_VERSION = 1
-_PROMPT_TITLES = {"paper": "with the paper's prompts", "facts": "given the measured facts"}
 
 
 class PaperCase(NamedTuple):
@@ -113,87 +110,14 @@ def save_cases(results: Mapping[str, CaseResult], run: Path) -> None:
 
 
 def load_cases(run: Path) -> dict[str, CaseResult]:
+    """The stored measurements, in the words of today's narrator."""
     cases = json.loads((run / CASES).read_bytes())["cases"]
     return {
         name: CaseResult(
             PAPER_CASES[name].question,
-            Explanation.load(run / EXPLANATIONS / f"{name}.json"),
+            narrate(Explanation.load(run / EXPLANATIONS / f"{name}.json")),
             case["attended"],
             case["chat"],
         )
         for name, case in cases.items()
     }
-
-
-def explanations_table(caption: str, results: Sequence[CaseResult]) -> str:
-    """Table 3 or section A.3, as HTML: the paper's kind of explanation, and then ours."""
-    rows = []
-    for result in results:
-        rows += _question_rows(result)
-        for case in PAPER_CASES.values():
-            if case.question.id == result.question.id:
-                rows.append(
-                    ["Reason-elements that the paper reports", escape(", ".join(case.reported_elements))]
-                )
-        rows.append(
-            ["Reason-elements by our model's attention", escape(", ".join(result.attended)) or "none"]
-        )
-        rows += _chat_rows(result, "paper")
-        rows.append(["Why and why not, from the measured facts", sentences(result.explanation)])
-        rows += _chat_rows(result, "facts")
-    return _captioned(caption, rows)
-
-
-def alternatives_table(
-    caption: str, results: Sequence[CaseResult], ecqa: Mapping[str, HumanExplanation] | None
-) -> str:
-    """Table 7, as HTML. `ecqa` is None where ECQA was not loaded."""
-    rows = []
-    for result in results:
-        rows += _question_rows(result)
-        rows.append(["ECQA (human-written)", _lines(_human_lines(result.question, ecqa))])
-        rows.append(["Ours, from the measured facts", sentences(result.explanation)])
-    return _captioned(caption, rows)
-
-
-def _question_rows(result: CaseResult) -> list[list[str]]:
-    question, e = result.question, result.explanation
-    answer = escape(e.choices[e.answer])
-    if question.answer is not None:
-        right = escape(question.choices[question.answer])
-        answer += (
-            " ✓ right" if e.answer == question.answer else f" <b>✗ wrong</b>: the right answer is {right}"
-        )
-    return [
-        ["<b>Question</b>", f"<b>{escape(question.text)}</b><br>{escape(' · '.join(question.choices))}"],
-        ["Our model's answer", answer],
-    ]
-
-
-def _chat_rows(result: CaseResult, prompts: str) -> list[list[str]]:
-    if not (told := result.chat.get(prompts)):
-        return []
-    parts = [
-        f"<b>{title}.</b> {_lines([line for line in told[key].splitlines() if line.strip()])}"
-        for title, key in (("Why", "why"), ("Why not", "why_not"))
-        if told[key]
-    ]
-    parts += [f"<b>Flagged:</b> {escape(flag)}" for flag in told["flags"] + told["failures"]]
-    return [[escape(f"{Path(told['narrator']).name}, {_PROMPT_TITLES[prompts]}"), "<br>".join(parts)]]
-
-
-def _human_lines(question: Question, ecqa: Mapping[str, HumanExplanation] | None) -> list[str]:
-    if ecqa is None:
-        return ["Shown when this notebook runs on CommonsenseQA, which downloads ECQA."]
-    if question.id not in ecqa:
-        return ["The ECQA file has no row for this question."]
-    positives, negatives, explanation = ecqa[question.id]
-    return [*(f"For: {line}" for line in positives), *(f"Against: {line}" for line in negatives), explanation]
-
-
-def _lines(lines: Sequence[str]) -> str:
-    return "<br>".join(map(escape, lines))
-
-
-def _captioned(caption: str, rows: list[list[str]]) -> str:
-    return html_block(f"<p><i>{escape(caption)}</i></p>{table([], rows)}")

@@ -35,6 +35,12 @@ def claims_table(runs: Sequence[Run], profile: str = "cpu", dataset: str = "csqa
     return pd.DataFrame(rows).set_index("claim")
 
 
+def verdicts(claims: pd.DataFrame) -> pd.DataFrame:
+    """The claims that were tested, with only the columns that decide them."""
+    tested = claims[claims["verdict"] != NOT_RUN].drop(columns="dev").rename(columns={"test": "gain on test"})
+    return tested.replace("cannot be told", "not significant")
+
+
 def paired_difference(first: Sequence[Run], second: Sequence[Run], split: str) -> tuple[float, ...]:
     """In points: the mean difference over questions, and its 95% interval; then the p-value.
 

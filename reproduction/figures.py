@@ -1,6 +1,6 @@
 """The notebooks' charts, in one style."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -109,6 +109,16 @@ def control_gains(rows: dict[str, list[Run]]) -> Figure:
         axes.set_yticks(range(len(shown)), labels)
         axes.set(title=split, ylim=(len(shown) - 0.5, -0.5))
     figure.supxlabel("points of accuracy over the language model alone, with 95% intervals", size="medium")
+    return figure
+
+
+def relation_bars(counts: Mapping[str, int], title: str) -> Figure:
+    """The twelve commonest relations of a graph."""
+    commonest = pd.Series(counts).nlargest(12)[::-1]
+    figure, axes = panels(1)
+    axes.barh([name.replace("$", r"\$") for name in commonest.index], commonest)
+    axes.set(xlabel="triples", title=title)
+    axes.grid(False, axis="y")
     return figure
 
 

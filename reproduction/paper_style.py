@@ -8,7 +8,8 @@ from string import ascii_lowercase
 import pandas as pd
 from tabulate import tabulate
 
-from lmexplainer.narrate.display import escape, html_block
+from lmexplainer.config import Config
+from lmexplainer.narrate.display import escape, folded, html_block
 from lmexplainer.training.record import Run
 
 from .tables import SPLITS, accuracy_text, reported, row_name, seed_groups, setting_parts
@@ -22,6 +23,20 @@ _CAPTIONS = {
     6: f"With and without the interpreting component (itp): accuracy {_CSQA}",
 }
 _MARK = "The best score of each column is in bold, however small its lead."
+# What the footnotes' words mean. A notebook shows these folded under the table.
+_GLOSSARY = {
+    "in-house split": "CommonsenseQA hides its test answers, so 1,241 training questions serve as test.",
+    "cpu profile": "our settings for a laptop, with smaller graphs and fewer epochs than the paper's.",
+    "paper profile": "the paper's own settings, and QA-GNN's where the paper is silent.",
+    "one pass": "the language model reads the question once with all its choices, not once for each.",
+    "per choice": "the language model reads the question once for each choice, as in the paper.",
+    "LoRA": "only small low-rank additions to the language model's weights are trained.",
+    "answer cue": "the word “Answer:” stands before each choice, in place of a separator token.",
+    "extra graph loss": "in training, the graph network must also answer by itself.",
+    "extra text loss": "in training, the language model must also answer by itself.",
+    "no text vector in the graph": "the graph network is not given the language model's output.",
+    "reimplementation": "our own code for that model, with LMExplainer's graphs and training.",
+}
 # What Markdown would act on. An underscore inside a word, or a star between spaces, is plain text already.
 _MARKUP = re.compile(r"[\\`\[\]<>|$&~#]|(?<![^\W_])_|_(?![^\W_])|(?<! )\*|\*(?=\S)")
 _FIGURE = re.compile(r"(<b>)?[+-]?[\d.]+%? \(")  # one with its interval
@@ -58,10 +73,15 @@ class CaptionedTable:
         header = "".join(cell("th", escape(name)) for name in self.cells)
         rows = self._marked("<b>{}</b>", self.cells.map(escape)).to_numpy()
         body = "".join(f"<tr>{''.join(cell('td', text) for text in row)}</tr>" for row in rows)
+        small_print = "<br>".join(map(escape, self.notes))
+        terms = [term for term in _GLOSSARY if term in " ".join([self.caption, *self.notes])]
+        if terms:
+            meanings = "<br>".join(f"<i>{term}</i>: {escape(_GLOSSARY[term])}" for term in terms)
+            small_print += folded("What these words mean", meanings)
         return html_block(
             f"<p><i>{escape(self.caption)}</i></p>"
             f'<table style="margin-left:0;table-layout:auto"><thead><tr>{header}</tr></thead>{body}</table>'
-            f'<p style="font-size:85%">{"<br>".join(map(escape, self.notes))}</p>'
+            f'<div style="font-size:85%">{small_print}</div>'
         )
 
     def _marked(self, form: str, cells: pd.DataFrame) -> pd.DataFrame:
@@ -79,6 +99,11 @@ def captioned(caption: str, table: pd.DataFrame, *notes: str) -> CaptionedTable:
     if not isinstance(table.index, pd.RangeIndex):
         table = table.reset_index(names=table.index.name or "")
     return CaptionedTable(caption, table.astype(str), list(notes))
+
+
+def live_label(config: Config) -> str:
+    """How the caption of a notebook's own run begins. Scores on the sample are no benchmark results."""
+    return "Toy run, on the model-written sample" if config.dataset == "sample" else "Your run"
 
 
 def as_markdown(table: pd.DataFrame) -> str:

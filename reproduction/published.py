@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from lmexplainer.bundled import BUNDLED
-from lmexplainer.config import BENCHMARKS, ROBERTA_BASE, ROBERTA_LARGE
+from lmexplainer.config import BENCHMARKS, ROBERTA_BASE
 from lmexplainer.training import record
 from lmexplainer.training.record import Run
 
 from .controls import control_of, control_rows
 from .export import write_figures, write_tables
-from .tables import seed_groups
 
 RESULTS = Path(__file__).parents[1] / "results"
 CONTROLS = RESULTS / "controls"  # apart, so that no control stands in a row of the paper's
+TABLE_7 = RESULTS / "table-7.json"  # the outputs of the two systems that the paper compares with
 FIGURES = RESULTS.with_name("figures")
 
 
@@ -32,13 +32,6 @@ def runs_in(folder: Path) -> list[Run]:
     return runs
 
 
-def studied_run(model: str) -> Run:
-    """The published run of `model` that has explanations and a study: RoBERTa-large on CommonsenseQA."""
-    groups = seed_groups(runs_in(RESULTS), ("csqa", model, Path(ROBERTA_LARGE).name))
-    studied = [run for seeds in groups for run in seeds if (run.path / record.FAITHFULNESS).exists()]
-    return max(studied, key=lambda run: run.metrics["dev_accuracy"])
-
-
 def bundled_run() -> Run:
     """The published run whose weights ship with the package."""
     shipped = Run.load(BUNDLED).record
@@ -49,6 +42,10 @@ def bundled_run() -> Run:
 def benchmark(row: str) -> dict[str, Any]:
     """The recorded figures of one row of `make bench`."""
     return json.loads((RESULTS / "benchmarks.json").read_bytes())[row]
+
+
+def compared_systems() -> dict[str, Any]:
+    return json.loads(TABLE_7.read_bytes())
 
 
 def published_controls() -> dict[str, list[Run]]:

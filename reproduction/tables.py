@@ -54,22 +54,10 @@ def run_table(runs: Sequence[Run]) -> pd.DataFrame:
             **dict(zip(("dataset", "model", "encoder"), row_key(run.config), strict=True)),
             "seed": run.config.seed,
             **{split: accuracy_text([run], split) for split in SPLITS},
-            "setting": _setting(run),
         }
         for run in runs
     ]
     return pd.DataFrame(rows)
-
-
-def study_table(study: pd.DataFrame, *checks: str, percent: bool = False) -> pd.DataFrame:
-    """A faithfulness study: a row for each variant, a column for each check and number of concepts."""
-    form = "{:.1%} ({:.1%} to {:.1%})" if percent else "{:.2f} ({:.2f} to {:.2f})"
-    columns: dict[str, dict[str, str]] = {}
-    for row in (row for check in checks for row in study[study["check"] == check].itertuples()):
-        title = row.check if pd.isna(row.concepts) else f"{row.check}, top {row.concepts:.0f}"
-        column = columns.setdefault(f"{title} (n = {row.questions})", {})
-        column[row.variant] = form.format(row.value, row.low, row.high)
-    return pd.DataFrame(columns).fillna("")
 
 
 def row_key(config: Config) -> RowKey:
