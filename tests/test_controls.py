@@ -8,6 +8,7 @@ import lmexplainer as lx
 from lmexplainer.config import ROBERTA_BASE, ROBERTA_LARGE
 from lmexplainer.training.record import Run
 from reproduction import controls
+from reproduction.coverage import coverage
 from reproduction.paper_style import captioned_table
 from reproduction.reproduction import notebook_steps, plan, table_configs, tables_to_train
 
@@ -40,6 +41,11 @@ def test_the_bonus_is_the_smallest_that_does_best_on_dev_whatever_test_says(grap
     (tmp_path / "predictions.csv").write_text("split,p0,p1\ndev,0.75,0.25\ntest,0.6,0.4\n")
     found = controls.fixed_bonus(Run(tmp_path, demo_run.record), graph_from(*KITCHEN), splits)
     assert found == {"bonus": 1.25, "right": {"dev": "1", "test": "0"}}  # log(0.75 / 0.25) is 1.10
+
+
+def test_coverage_counts_direct_facts_for_right_and_wrong_choices_apart(graph_from):
+    question = lx.Question("q", "Where is cheese?", ["shop", "fridge", "moon", "milk"], 1)
+    assert list(coverage(graph_from(*KITCHEN), [question]).values()) == [0.75, 1, 0]
 
 
 def test_each_control_gets_its_row_and_its_paired_differences(demo_run):

@@ -3,30 +3,48 @@ import csv
 import html
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import nbformat
 import pandas as pd
 import pytest
+import torch
 from markdown_it import MarkdownIt
 
-from lmexplainer import Explanation, KnowledgeGraph
+from lmexplainer import Config, Explanation, KnowledgeGraph
 from lmexplainer.config import ROBERTA_BASE, ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
+from lmexplainer.models.gat.inputs import InputBuilder
+from lmexplainer.models.gat.model import GraphModel
 from lmexplainer.models.sentence.language_model import DEFAULT
+from lmexplainer.narrate.display import escape
 from lmexplainer.registry import BASELINES
 from lmexplainer.training.record import Run
 from lmexplainer.training.trainer import Trainer
 from reproduction.baselines import baseline_table
+from reproduction.case_tables import alternatives_table, explanations_table
+from reproduction.cases import PAPER_CASES, load_cases
 from reproduction.claims import claims_table
 from reproduction.controls import control_rows
+from reproduction.ecqa import HumanExplanation
+from reproduction.ecqa_generator import generated_texts
 from reproduction.export import write_tables
 from reproduction.figures import against_reported
 from reproduction.paper_style import captioned, captioned_table
-from reproduction.published import RESULTS, publish, published_controls, runs_in
+from reproduction.path_reasoner import weighted_paths
+from reproduction.published import (
+    RESULTS,
+    bundled_run,
+    compared_systems,
+    publish,
+    published_controls,
+    runs_in,
+)
 from reproduction.reproduction import beside_published, plan, reproduce
 from reproduction.tables import paper_table, reported, row_key, seed_groups
 
@@ -278,39 +296,36 @@ def test_published_explanations_open_and_cite_true_triples(real_data):
             assert triple in map(kg.triple, range(*kg.triple_starts[head : head + 2]))
 
 
-def test_papermill_runs_a_notebook_with_parameters_from_any_folder(tmp_path, tiny_settings):
-    parameters = [
-        "-p",
-        "output_dir",
-        "here",
-        "-p",
-        "seed",
-        "7",
-        "-p",
-        "kg",
-        "sample",
-        "-p",
-        "compare_with",
-        "counter",
-    ]
-    parameters += ["-y", json.dumps({"settings": {**tiny_settings, "epochs": 1}})]
-    command = [
-        sys.executable,
-        "-m",
-        "papermill",
-        ROOT / "notebooks" / "02_training.ipynb",
-        "out.ipynb",
-        *parameters,
-    ]
+def papermill(notebook, folder, **parameters):
+    command = [sys.executable, "-m", "papermill", ROOT / "notebooks" / notebook, "out.ipynb"]
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # where the kernel's python is
-    subprocess.run(command, cwd=tmp_path, check=True, env=os.environ | {"PATH": path})
+    environment = os.environ | {"PATH": path}
+    subprocess.run([*command, "-y", json.dumps(parameters)], cwd=folder, check=True, env=environment)
+
+
+def test_the_ablations_and_their_controls_go_where_the_user_said(tmp_path, tiny_settings):
+    (here := tmp_path / "here").mkdir()
+    settings = {**tiny_settings, "epochs": 1, "batch_size": 140, "hops": 1}
+    papermill("03_ablation.ipynb", here, output_dir="../far/out", settings=settings)
+    assert [file.name for file in here.iterdir()] == ["out.ipynb"]
+    trained = sorted((run.config.model, run.config.edge_counts) for run in runs_in(tmp_path / "far" / "out"))
+    assert trained == [("lm_only", True), ("lmexplainer", False), ("lmexplainer", True), ("no_itp", True)]
+
+
+def test_papermill_runs_a_notebook_with_parameters_from_any_folder(tmp_path, tiny_settings):
+    parameters = {"output_dir": "here", "seed": 7, "kg": "sample", "compare_with": "counter"}
+    papermill("02_training.ipynb", tmp_path, **parameters, settings={**tiny_settings, "epochs": 1})
     configs = [run.config for run in runs_in(tmp_path / "here")]
     assert [(c.model, c.seed, c.epochs, c.profile) for c in configs] == [
         ("counter", 7, 1, "demo"),
         ("lmexplainer", 7, 1, "demo"),
     ]
-    (table,) = [cell for cell in nbformat.read(tmp_path / "out.ipynb", 4).cells if "if rivals" in cell.source]
-    assert table.outputs[-1].data["text/html"].count("not run") == 2 * 8
+    cells = nbformat.read(tmp_path / "out.ipynb", 4).cells
+    (table,) = [cell.outputs[-1].data["text/plain"] for cell in cells if "if rivals:" in cell.source]
+    assert sorted(re.findall(r"^\| ([A-Z][\w ]+?) +\|", table, re.MULTILINE)) == [
+        "LMExplainer",
+        "Soft counter",
+    ]
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/*.ipynb")), ids=lambda path: path.name)
@@ -320,3 +335,61 @@ def test_a_notebook_has_parameters_and_outputs_that_nbval_compares(path):
     assert "parameters" in tags[0]
     assert all(cell.execution_count for cell in cells)
     assert any(cell.outputs and "nbval-ignore-output" not in t for cell, t in zip(cells, tags, strict=True))
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("notebooks/0[0-5]*.ipynb")), ids=lambda path: path.name)
+def test_a_notebook_opens_with_a_question_and_a_verdict_and_captions_its_tables(path):
+    cells = nbformat.read(path, 4).cells
+    title, verdict, *_ = cells[0].source.split("\n\n")
+    assert "?" in title
+    assert verdict.startswith("**")
+    shown = [output.get("data", {}) for cell in cells for output in cell.get("outputs", [])]
+    texts = " ".join(data.get("text/plain", "") for data in shown)
+    assert [figure for figure in re.findall(r"\d+\.\d+|\d+%", verdict) if figure not in texts] == []
+    assert not any('class="dataframe"' in data.get("text/html", "") for data in shown)  # it has no caption
+
+
+def test_a_kagnets_paths_are_true_and_weigh_what_it_gave_their_concepts(tiny_settings, sample_kg):
+    builder = InputBuilder(Config.from_profile("demo", **tiny_settings, model="kagnet"), sample_kg)
+    torch.manual_seed(0)
+    (evidence,) = GraphModel(builder.new_network(), builder, "", "").read([PAPER_CASES["table-3"].question])
+    paths = weighted_paths(evidence, 0)
+    weights = [weight for _, weight in paths]
+    assert len(paths) > 4
+    assert weights == sorted(weights, reverse=True)
+    assert 0.5 < sum(weights) < 1.001  # the rest is on pairs of concepts that no path joins
+    true = set(map(sample_kg.triple, range(sample_kg.num_edges)))
+    for (stops, triples), _ in paths:
+        assert stops[-1] in ("read", "reading")
+        assert set(triples) <= true
+        assert [{head, tail} for head, _, tail in triples] == list(map(set, pairwise(stops)))
+    assert weighted_paths(evidence.without(["read", "reading"]), 0) == []
+
+
+def test_the_generator_learns_its_texts_and_is_never_tuned_on_a_case(tiny_encoders, sample):
+    records = [(question, "it is so.") for question in sample["train"][:33]]
+    dev = [(question, "it is so.") for question in sample["dev"][:2]]
+    record = generated_texts({"case": records[0][0]}, records, dev, tiny_encoders["gpt2"], layers=2)
+    assert record["records"] == {"available": 35, "train": 32, "dev": 2}
+    assert record["dev_perplexity"]["after"] < record["dev_perplexity"]["before"]
+    assert "The best answer" not in record["texts"]["case"]
+
+
+def test_table_3_leads_with_the_measured_reason_and_folds_the_chat_models_text_away():
+    case = load_cases(bundled_run().path)["table-3"]
+    page = explanations_table("Table 3", [case])
+    assert case.explanation.probabilities_if_removed  # or it would keep the words of an old narrator
+    assert page.index(escape(case.explanation.why)) < page.index("by attention") < page.index("unchecked")
+    assert page.index("<details>") < page.index("most frequent choice") < page.index("</details>")
+
+
+def test_table_7_has_both_systems_for_each_question_and_the_human_text_where_there_is_one():
+    cases, systems = load_cases(bundled_run().path), compared_systems()
+    human = {cases["example-a"].question.id: HumanExplanation(["<b>yes"], ["no"], "so")}
+    page = alternatives_table("Table 7", list(cases.values()), systems, human)
+    for name in PAPER_CASES:
+        paths = systems["paths"]["cases"][name]["paths"]
+        assert [escape(one["path"]) in page for one in paths] == [True] * 4
+        assert escape(systems["generator"]["texts"][name]) in page
+    assert page.count("written by people") == 1
+    assert "For: &lt;b&gt;yes" in page
