@@ -31,7 +31,11 @@ def refresh(notebooks: list[Path], scratch: Path) -> int:
     for path in notebooks:
         print("Running", path.name, flush=True)
         notebook = nbformat.read(path, as_version=4)
-        NotebookClient(notebook, record_timing=False, coalesce_streams=True).execute(cwd=scratch)
+        # With a widget's stored state, GitHub would show a dead widget in place of the explanation.
+        client = NotebookClient(
+            notebook, record_timing=False, coalesce_streams=True, store_widget_state=False
+        )
+        client.execute(cwd=scratch)
         for cell in notebook.cells:
             if cell.cell_type == "code":  # stderr has warnings that name local paths
                 cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]

@@ -43,9 +43,11 @@ def _path_weights(reader: KagNet, graphs: GraphBatch, text: Tensor) -> tuple[lis
     by_length, encodings, seen = [], [], {}
 
     def encode(h: Tensor, paths: Paths) -> Tensor:
-        by_length.append(paths)
-        encodings.append(reader.encode(h, paths))
-        return encodings[-1]
+        encoded = reader.encode(h, paths)
+        is_ours = paths.nodes[:, 0] < len(graphs.node_types)  # a baseline adds a filler graph to its batch
+        by_length.append(Paths(paths.nodes[is_ours], paths.relations[is_ours]))
+        encodings.append(encoded[is_ours])
+        return encoded
 
     # KagNet returns neither attention, so we watch a copy of it read, and note their inputs.
     watched = copy.deepcopy(reader)
@@ -57,9 +59,12 @@ def _path_weights(reader: KagNet, graphs: GraphBatch, text: Tensor) -> tuple[lis
     pairs = torch.stack(concept_pairs(graphs), dim=1).tolist()
     ends = [[nodes[0], nodes[-1]] for paths in by_length for nodes in paths.nodes.tolist()]
     pair = torch.tensor([pairs.index(two) for two in ends], dtype=torch.long)  # [paths]
-    paths, t = torch.cat(encodings), seen["t"]  # [paths, 2 * dim], [pairs, dim]
-    alpha = softmax((seen["w_1_t"][pair] * paths).sum(1) / paths.size(1) ** 0.5, pair)  # [paths]
-    beta = ((seen["w_2_s"] * t).sum(1) / t.size(1) ** 0.5).softmax(0)  # [pairs]
+    paths = torch.cat(encodings)  # [paths, 2 * dim]
+    t, w_1_t, w_2_s = (seen[name][: len(pairs)] for name in ("t", "w_1_t", "w_2_s"))  # a row for each pair
+    alpha = softmax(
+        (w_1_t[pair] * paths).sum(1) / paths.size(1) ** 0.5, pair, num_nodes=len(pairs)
+    )  # [paths]
+    beta = ((w_2_s * t).sum(1) / t.size(1) ** 0.5).softmax(0)  # [pairs]
     weights = alpha * beta[pair]
     torch.testing.assert_close(weights @ paths, g[: paths.size(1)], atol=1e-4, rtol=0)  # they are its own
     return by_length, weights
