@@ -16,6 +16,7 @@ from lmexplainer.training.loading import open_run
 REAL_DATA = Path(
     os.environ.get("LMEXPLAINER_DATA") or Path(__file__).parents[2] / "shared" / "data"
 ).resolve()
+SMALL = "google/flan-t5-small"
 _TOKENIZERS = {"roberta": ROBERTA_BASE, "bert": MINILM, "gpt2": "distilbert/distilgpt2"}
 
 

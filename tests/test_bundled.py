@@ -9,11 +9,11 @@ import torch
 from safetensors.torch import load_file
 
 import lmexplainer as lx
-from lmexplainer import bundled
 from lmexplainer.bundled import BUNDLED
 from lmexplainer.config import ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.training.record import METHOD_VERSION, WEIGHTS, Run
+from reproduction.bundle import bundle
 from reproduction.published import bundled_run
 
 
@@ -45,31 +45,31 @@ def test_the_card_gives_the_runs_scores(published_run):
     assert all(f"{100 * score:.2f}" in card for score in published_run.metrics.values())
 
 
-def test_a_bundled_run_loads_with_no_path_and_answers_alike(
+def test_a_bundled_run_loads_as_the_papers_model_and_answers_alike(
     demo_run, explainer, sample, tmp_path, monkeypatch
 ):
-    bundled.bundle(demo_run.path, tmp_path)
+    bundle(demo_run.path, tmp_path)
     monkeypatch.setattr("lmexplainer.explainer.BUNDLED", tmp_path)
-    loaded = lx.Explainer.load(kg="sample")
+    loaded = lx.Explainer.load("paper", kg="sample")
     assert loaded.run.path == tmp_path
     for question in sample["dev"][:10]:
         asked = question.text, question.choices
         assert loaded.predict(*asked) == pytest.approx(explainer.predict(*asked), abs=0.02)
 
 
-@pytest.mark.parametrize("with_conceptnet", [True, False])
-def test_only_missing_downloads_are_announced(with_conceptnet, monkeypatch, capsys):
-    monkeypatch.setattr(bundled, "try_to_load_from_cache", lambda name, file, revision: name != ROBERTA_LARGE)
-    bundled.announce_downloads(with_conceptnet)
-    said = capsys.readouterr().err
-    assert "roberta-large (1.4 GB)" in said
-    assert "MiniLM" not in said
-    assert ("ConceptNet" in said) == with_conceptnet
+def test_the_papers_model_takes_triples_as_its_whole_graph(demo_run, tmp_path, monkeypatch):
+    bundle(demo_run.path, tmp_path)
+    monkeypatch.setattr("lmexplainer.explainer.BUNDLED", tmp_path)
+    with pytest.warns(UserWarning, match="negative fact"):
+        loaded = lx.Explainer.load("paper", facts=[("penguin", "cannot", "fly"), ("puffin", "can", "fly")])
+    assert loaded.kg.relations == ["CapableOf", "NotCapableOf"]
 
 
 @pytest.mark.large_model
 def test_the_bundled_model_explains_with_the_sample_graph():
-    e = lx.Explainer.load(kg="sample").explain("Where would you keep milk cold?", ["oven", "refrigerator"])
+    e = lx.Explainer.load("paper", kg="sample").explain(
+        "Where would you keep milk cold?", ["oven", "refrigerator"]
+    )
     assert e.answer == 1
     assert "milk" in [element.concept for element in e.reason_elements]
 
@@ -78,7 +78,7 @@ def test_the_bundled_model_explains_with_the_sample_graph():
 def test_the_bundled_model_reproduces_its_runs_predictions(published_run, real_data):
     if not os.environ.get("KG"):
         pytest.skip(f"set KG to {published_run.record['graph']['name']}")
-    explainer = lx.Explainer.load(kg=os.environ["KG"])
+    explainer = lx.Explainer.load("paper", kg=os.environ["KG"])
     assert explainer.kg.hash == published_run.record["graph"]["hash"]
     with (published_run.path / "predictions.csv").open() as file:
         stored = {row["id"]: [float(row[f"p{i}"]) for i in range(5)] for row in csv.DictReader(file)}

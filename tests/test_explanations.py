@@ -2,20 +2,24 @@ import csv
 import json
 import math
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from html.parser import HTMLParser
-from xml.etree import ElementTree
+from functools import partial
 
 import pytest
+import torch
 
 import lmexplainer as lx
-from lmexplainer.explain.findings import Fact, ReasonElement
 from lmexplainer.knowledge.grounding import ground, ground_choice
-from lmexplainer.narrate.phrases import path_arrows
-from lmexplainer.narrate.template import narrate
-from reproduction.cases import PAPER_CASES
 
-TABLE_3 = PAPER_CASES["table-3"].question
+from .conftest import SMALL
+
+TABLE_3 = lx.Question(
+    "table-3",
+    "What is someone doing if he or she is sitting quietly and his or her eyes are moving?",
+    ["reading", "meditate", "fall asleep", "bunk", "think"],
+    0,
+)
 ASKED = (TABLE_3.text, TABLE_3.choices)
 
 
@@ -41,7 +45,7 @@ def explanations(explainer, sample):
 def test_a_moved_run_reproduces_its_predictions_from_an_empty_cache(demo_run, sample, tmp_path, monkeypatch):
     monkeypatch.setenv("LMEXPLAINER_CACHE", str(tmp_path / "cache"))
     explainer = lx.Explainer.load(shutil.copytree(demo_run.path, tmp_path / "moved"))
-    with (demo_run.path / "predictions.csv").open() as file:
+    with (demo_run.path / "predictions.csv").open(encoding="utf-8-sig") as file:
         stored = {row[1]: row[3:] for row in csv.reader(file)}
     for question in sample["test"][:10]:
         expected = [float(cell) for cell in stored[question.id] if cell]
@@ -104,19 +108,11 @@ def test_when_nothing_grounds_the_language_model_decides_and_words_are_occluded(
         "Which philosopher tutored Alexander of Macedon?", ["Aristotle", "Nietzsche", "Xzzy"]
     )
     assert (e.reason_elements, e.graph_changed_answer) == ([], False)
-    assert "With no facts at all, the model gives the same answer" in e.why
+    assert e.basis == "model"
     assert e.facts == [[], [], []]
     assert [rival.is_linked for rival in e.rejected] == [False, False]
     assert e.word_effects
     assert {word for word, _ in e.word_effects} <= {"philosopher", "tutored", "Alexander", "Macedon"}
-
-
-def test_paths_read_in_the_triples_own_direction():
-    path = [("eye", "UsedFor", "see"), ("see", "may_treat", "x"), ("reading", "HasPrerequisite", "x")]
-    assert (
-        path_arrows(["eye", "see", "x", "reading"], path)
-        == "eye –used for→ see –may treat→ x ←has prerequisite– reading"
-    )
 
 
 def test_an_explanation_saves_and_loads(explanations, tmp_path):
@@ -135,7 +131,7 @@ def test_an_explanation_saves_and_loads(explanations, tmp_path):
         ("E.PDF", b"%PDF"),
         ("e.svg", b"<?xml"),
         ("e.html", b"<!doctype"),
-        ("e.txt", b"{"),
+        ("e.json", b"{"),
     ],
 )
 def test_save_writes_what_the_ending_says(explanations, tmp_path, monkeypatch, name, opening):
@@ -144,37 +140,12 @@ def test_save_writes_what_the_ending_says(explanations, tmp_path, monkeypatch, n
     assert (tmp_path / "new" / name).read_bytes().startswith(opening)
 
 
-def test_users_text_stays_text_in_html_and_pictures(explanations, tmp_path):
-    nasty = r"<script>alert(1)</script> $\bad{ and $5 & <b>"
-    element = ReasonElement(nasty, 0.5, 1.0, [(nasty, "<u>$a^$", "糖尿病")], [nasty, "糖尿病"])
-    fact = Fact((nasty, "<script>$a^$", "糖尿病"), 2.0, [0.2] * 5)
-    changes = {"reason_elements": [element], "facts": [[fact]] * 5, "ranking": "attention"}
-    e = narrate(replace(explanations[0], question=nasty, choices=[nasty] * 5, **changes))
-    e.save(tmp_path / "e.svg")
-    assert not [tag for tag in ElementTree.parse(tmp_path / "e.svg").iter() if "script" in tag.tag]
-    e.save_html(tmp_path / "e.html")
-    tags, text = [], []
-    parser = HTMLParser()
-    parser.handle_starttag, parser.handle_data = lambda *tag: tags.append(tag), text.append
-    parser.feed((tmp_path / "e.html").read_text("utf-8"))
-    assert not {"script", "u"} & {name for name, _ in tags}
-    assert "".join(text).count(nasty) >= 8
-    assert [dict(a)["src"][:15] for name, a in tags if name == "img"] == ["data:image/png;"] * 2
-
-
-def test_the_page_marks_the_models_answer_as_chosen(explanations):
-    e = explanations[0]
-    page = e._repr_html_()
-    assert page.count("(chosen)") == 1
-    assert f"<b>{e.choices[e.answer]}</b> (chosen)" in page
-
-
 def test_another_graph_can_be_used_and_unseen_relations_are_named(demo_run, graph_from):
     kg = graph_from(("Vitamin B12", "treats", "anaemia"), ("Vitamin B12", "IsA", "vitamin"))
     with pytest.warns(UserWarning, match="RelatedTo: treats"):
         explainer = lx.Explainer.load(demo_run.path, kg=kg)
-    (path,) = explainer.ranked_paths("What does vitamin b12 cure?", ["anaemia", "gout"], 0, top=1)
-    assert path.triples == [("Vitamin B12", "treats", "anaemia")]
+    facts, _ = explainer.retrieved_facts("What does vitamin b12 cure?", ["anaemia", "gout"])
+    assert facts == [("Vitamin B12", "treats", "anaemia")]
 
 
 @pytest.mark.parametrize(
@@ -193,9 +164,6 @@ def test_another_graph_can_be_used_and_unseen_relations_are_named(demo_run, grap
         (lambda x: x.explain(*ASKED, narrator="gpt-4"), "ChatNarrator"),
         (lambda x: x.explain_all([TABLE_3], ranking="gradient"), "effect, attention"),
         (lambda x: x.explain_all(3), "expected a path"),
-        (lambda x: x.ranked_paths(*ASKED, 5), "from 0 to 4"),
-        (lambda x: x.ranked_paths(*ASKED, "reading"), "from 0 to 4"),
-        (lambda x: x.ranked_paths(*ASKED, 0, top=-1), "at least 0"),
         (lambda x: x.evaluate([replace(TABLE_3, answer=None)]), "No question has an answer"),
         (lambda x: lx.compare(x, x), "explainer.evaluate"),
         (lambda x: lx.Explainer.load(x.run, device="gpu"), "auto, cpu, cuda"),
@@ -230,7 +198,66 @@ def test_a_word_in_quotes_is_occluded_too(explainer):
     assert {word for word, _ in e.word_effects + other.word_effects} & {"Macedon", "Zarathustra"}
 
 
-def test_a_repeated_answer_is_called_that(explainer):
-    e = explainer.explain("What do you cut paper with?", ["scissors", "pillow", "scissors"])
-    assert "listed more than once" in e.why
-    assert "repeats the answer" in e.why_not
+def test_a_runs_graph_is_checked_against_its_hash(demo_run, graph_from, tmp_path):
+    moved = shutil.copytree(demo_run.path, tmp_path / "moved")
+    graph_from(("bee", "CapableOf", "fly")).save(moved / "graph.parquet")
+    with pytest.raises(ValueError, match="not the graph that this run was trained on"):
+        lx.Explainer.load(moved)
+
+
+def test_a_tuple_of_three_is_a_fact_and_a_list_of_three_is_concepts(demo_run, graph_from):
+    kg = graph_from(("bee", "CapableOf", "fly"), ("bee", "Desires", "can"), ("bee", "Desires", "swim"))
+    explainer, asked = lx.Explainer.load(demo_run, kg=kg), ("What can a bee do?", ["fly", "swim"])
+    assert explainer.explain(*asked, without=("bee", "can", "fly")).without == [("bee", "can", "fly")]
+    assert explainer.predict(*asked, ("bee", "can", "fly")) != explainer.predict(*asked)
+    assert explainer.explain(*asked, without=["bee", "fly", "swim"]).without == ["bee", "fly", "swim"]
+
+
+def test_a_trained_model_warns_of_a_negative_fact_and_refuses_a_sentence(explainer):
+    for relation in ("cannot", "can't", "NotCapableOf"):
+        with pytest.warns(UserWarning, match="negative fact"):
+            explainer.with_facts(add=("penguin", relation, "fly"))
+    with pytest.raises(ValueError, match="default model"):
+        explainer.with_facts(add="A penguin cannot fly.")
+
+
+def test_explain_all_does_not_replay_another_models_answers(explainer, sample):
+    questions = sample["dev"][:1]
+    (before,) = explainer.explain_all(questions)
+    (after,) = explainer.with_facts(remove=before.facts[before.answer]).explain_all(questions)
+    assert after.probabilities == pytest.approx(before.probabilities_if_removed, abs=1e-5)
+    assert after.probabilities != pytest.approx(before.probabilities, abs=1e-3)
+
+
+@pytest.fixture(params=["trained", "sentence"])
+def load(request, demo_run):
+    if request.param == "trained":
+        return lambda: lx.Explainer.load(demo_run)
+    return lambda: lx.Explainer.from_pretrained(SMALL, kg="sample", facts=["Milk is kept in the desk."])
+
+
+def test_threads_inference_mode_and_float64_change_nothing(load, sample):
+    def explain(explainer, question):
+        e = explainer.explain(question.text, question.choices)
+        return [*e.probabilities, *e.probabilities_if_removed]
+
+    questions = sample["dev"][:4]
+    expected = list(map(partial(explain, load()), questions))
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(partial(explain, load()), questions))
+    with torch.inference_mode():
+        found.append(explain(load(), questions[0]))
+    torch.set_default_dtype(torch.float64)
+    try:
+        found.append(explain(load(), questions[0]))
+    finally:
+        torch.set_default_dtype(torch.float32)
+    for one, right in zip(found, [*expected, expected[0], expected[0]], strict=True):
+        assert one == pytest.approx(right, abs=1e-4)
+
+
+def test_choices_that_the_model_cannot_read_are_a_tie(load):
+    explainer = load()
+    assert explainer.explain("Which picture shows a bee?", ["🐝", "🐟", "🐄"]).basis == "tie"
+    scores = explainer.evaluate([lx.Question("1", "Which picture shows a bee?", ["🐝", "🐟", "🐄"], 0)])
+    assert scores.accuracy == pytest.approx(1 / 3)

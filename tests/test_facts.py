@@ -4,16 +4,12 @@ import math
 
 import numpy as np
 import pytest
-import torch
 
 import lmexplainer as lx
-from lmexplainer.explain.concepts import ChoiceEvidence, measure
-from lmexplainer.explain.facts import FactEvidence
-from lmexplainer.explain.scorer import Scorer
-from reproduction.fact_checks import fact_checks
-from reproduction.steps import draw_element_graph, draw_grounding
+from lmexplainer.explain.facts import FactSearch
+from lmexplainer.knowledge.facts import Statement
 
-from .test_explanations import ASKED, TABLE_3, log_odds
+from .test_explanations import log_odds
 
 
 @pytest.fixture(scope="module")
@@ -29,14 +25,12 @@ def test_each_effect_is_what_predict_without_measures(explainer, explanations):
             for fact in facts:
                 after = explainer.predict(e.question, e.choices, without=[fact.triple])
                 assert fact.probabilities_without == pytest.approx(after, abs=1e-4)
-                assert (
-                    (0 if len(facts) == 1 else -0.2)
-                    < fact.effect
-                    == pytest.approx(before - log_odds(after, choice), abs=1e-3)
-                )
+                assert 0 < fact.effect == pytest.approx(before - log_odds(after, choice), abs=1e-3)
             after = explainer.predict(e.question, e.choices, without=facts)
             assert e.support[choice].effect == pytest.approx(before - log_odds(after, choice), abs=1e-3)
             assert facts == sorted(facts, key=lambda fact: -fact.effect)
+        removed = explainer.with_facts(remove=e.facts[e.answer]).predict(e.question, e.choices)
+        assert e.probabilities_if_removed == pytest.approx(removed, abs=1e-5)
 
 
 def test_a_margin_is_wording_plus_graph_and_its_words_are_real_omissions(explainer, explanations):
@@ -66,89 +60,61 @@ def test_the_spellings_of_a_fact_go_together(demo_run, graph_from):
     assert explainer.explain(*asked, without=[spellings[0]]).facts == [[], []]
 
 
+class MadeUpEvidence:
+    """Behind the seam: the first choice's logit is a known function of the facts that are left."""
+
+    facts = tuple(Statement(f"the {name} is on the field") for name in ("bat", "ball", "glove"))
+
+    def __init__(self, worth):
+        self.worth = worth
+
+    def logits(self, keep):
+        return np.array([[self.worth(np.array(["bat", "ball", "glove"])[row]), 0.0] for row in keep])
+
+    def direct_facts(self):
+        return [0, 1, 2]
+
+    def shortlist(self, choice):
+        return [0, 1, 2]
+
+
 @pytest.mark.parametrize(
-    ("worth", "expected"),
+    ("worth", "expected", "against"),
     [
-        (lambda left: 4.0 * (len(left) > 0) + 0.02 * len(left), ["bat", "ball", "glove"]),  # any one will do
-        (lambda left: 4.2 * (len(left) > 0) - 0.02 * len(left), ["bat", "ball", "glove"]),  # each is noise
-        (lambda left: 4.0 * ("bat" in left) + 0.1 * len(left), ["bat"]),  # the others are small beside it
-        (lambda left: -3.0 * ("bat" in left) + 0.001 * len(left), []),
+        (
+            lambda left: 4.0 * (len(left) > 0) + 0.02 * len(left),
+            ["bat", "ball", "glove"],
+            None,
+        ),  # any will do
+        (
+            lambda left: 4.0 * ("bat" in left) + 0.1 * len(left),
+            ["bat"],
+            None,
+        ),  # the others are small beside it
+        (lambda left: 4 - 3.0 * ("bat" in left) + 0.001 * len(left), [], "bat"),
     ],
 )
-def test_backups_are_found_and_small_facts_left_out(demo_run, graph_from, monkeypatch, worth, expected):
-    kg = graph_from(
-        *((name, "AtLocation", "field") for name in ("bat", "ball", "glove")), ("x", "IsA", "moon")
-    )
-    answerer = lx.Explainer.load(demo_run, kg=kg)._answerer
-    answered = answerer.answer(lx.Question("", "Where are a bat, a ball and a glove?", ["field", "moon"]))
-
-    def logits(graphs):
-        return [worth([kg.triple(triple)[0] for triple in graphs[0].triple_ids]), 0.0]
-
-    answered.logits, answered.answer = np.array(logits(answered.graphs)), 0
-    monkeypatch.setattr(
-        answered, "logits_after", lambda edits: np.array([logits(e(answered.graphs)) for e in edits])
-    )
-    measure(answered, [concepts := ChoiceEvidence(kg, answered, 0, "field")])
-    facts, support = FactEvidence(kg, answered).of_choice(concepts)
-    assert sorted(fact.triple[0] for fact in facts) == sorted(expected)
+def test_backups_are_found_and_small_facts_left_out(worth, expected, against):
+    search = FactSearch(MadeUpEvidence(worth), ["field", "moon"], np.array([worth([]), 0.0]))
+    facts, support = search.of_choice(0)
+    assert sorted(fact.text.split()[1] for fact in facts) == sorted(expected)
     assert (support.effect > 4) == bool(expected)
-    assert (support.against and support.against.triple[0]) == (None if expected else "bat")
+    assert (support.against and support.against.text.split()[1]) == against
 
 
-def test_a_long_question_costs_few_passes_of_the_language_model(explainer, sample, monkeypatch):
+def test_a_long_question_costs_few_passes_of_the_language_model(explainer, sample):
     text = " ".join(question.text for question in sample["train"][:40])[-1000:]
-    sequences, text_batch = [], Scorer.text_batch
-    monkeypatch.setattr(Scorer, "text_batch", lambda self, q: sequences.append(len(q)) or text_batch(self, q))
-    with torch.no_grad():
+    sequences, encoder = [], explainer.model.network.encoder
+    with encoder.register_forward_pre_hook(lambda _, inputs: sequences.append(len(inputs[0].ids))):
         e = explainer.explain(text, ["kitchen", "garden", "library"])
-    assert sequences == [1, 1, 8]  # the answer, the gradient, the shortlist
+    assert sequences == [1, 10]  # the answer, and the last ten words
     assert all(word in text for margin in e.margins for word, _ in margin.words)
 
 
-def test_the_shortlist_finds_the_word_that_decides(explainer):
+def test_after_a_passage_the_word_that_decides_is_found(explainer):
     filler = (
         "yesterday morning several rather tired visitors walked slowly past large grey buildings, then asked:"
     )
     e = explainer.explain(f"{filler} which animal barks?", ["dog", "goldfish"])
     assert e.answer == 0
     assert e.margins[0].words[0][0] == "barks"
-
-
-def test_the_study_scores_the_link_to_a_questions_own_concept(answerer, explanations, sample):
-    questions, answered = sample["dev"][:6], answerer.answer_all(sample["dev"][:6])
-    firsts = [e.facts[e.answer][0].triple for e in explanations]
-    joined = [
-        set(triple[::2]) - {e.choices[e.answer]} for triple, e in zip(firsts, explanations, strict=True)
-    ]
-    linked = np.mean([len(ends) == 1 for ends in joined])
-    for concepts, expected in (([min(ends) for ends in joined], linked), (["zzz"] * 6, 0)):
-        rows = fact_checks(
-            answerer, answered, questions, {q.id: c for q, c in zip(questions, concepts, strict=True)}, 0
-        )
-        values = {(row["check"], row["variant"]): row["value"] for row in rows}
-        link = values["links the question's concept to the answer", "the first fact"]
-        assert link == pytest.approx(expected, abs=1e-3)
-    assert linked > 0.5
-    assert values["first fact is the strongest of all", "facts"] == 1
-
-
-def test_no_line_of_an_element_graph_passes_behind_a_box(answerer, sample):
-    for question in (TABLE_3, *sample["dev"][:4]):
-        graph = answerer.builder.example(question).graphs[question.answer]
-        (axes,) = draw_element_graph(answerer.kg, graph).axes
-        assert len(axes.lines) == len({frozenset(pair) for pair in graph.edges[:, ::2].tolist()}) > 0
-        ends = np.concatenate(
-            [np.stack([xy[:-1], xy[1:]], 1) for xy in (one.get_xydata() for one in axes.lines)]
-        )
-        points = np.linspace(ends[:, 0], ends[:, 1], 30).reshape(-1, 2)
-        for box in axes.patches:
-            low, high = box.get_bbox().get_points()
-            assert not ((points > low + 1e-6) & (points < high - 1e-6)).all(1).any()
-
-
-def test_a_long_questions_words_wrap_and_do_not_overlap():
-    figure = draw_grounding(" ".join([ASKED[0]] * 2), ["eye"])
-    boxes = [text.get_window_extent() for text in figure.axes[0].texts]
-    assert len(boxes) == 36
-    assert all(box.count_overlaps(boxes) == 1 and box.x1 < figure.bbox.x1 for box in boxes)

@@ -7,10 +7,8 @@ import numpy as np
 import pytest
 
 import lmexplainer as lx
-from lmexplainer.explain.scorer import Scorer
 from lmexplainer.intervals import paired_gain
 from lmexplainer.scores import score
-from reproduction.stand_in import train_stand_in
 
 
 def scores_of(with_graph, without_graph=None):
@@ -20,13 +18,13 @@ def scores_of(with_graph, without_graph=None):
         lx.Question(str(n), f"<q{n}> $?", [*"abcd"], None if mark == "?" else 1)
         for n, (mark, _) in enumerate(marks)
     ]
-    return score("<m>", questions, [np.eye(4)[[int(mark == "1") for mark in pair]] for pair in marks], True)
+    probabilities = [np.eye(4)[[int(mark == "1") for mark in pair]].tolist() for pair in marks]
+    return score("<m>", questions, probabilities, True).warned()
 
 
-def test_evaluate_gives_what_predict_gives_from_one_pass(explainer, demo_run, sample, monkeypatch):
-    passes, text_batch = [], Scorer.text_batch
-    with monkeypatch.context() as patch:
-        patch.setattr(Scorer, "text_batch", lambda self, q: passes.append(len(q)) or text_batch(self, q))
+def test_evaluate_gives_what_predict_gives_from_one_pass(explainer, demo_run, sample):
+    passes, encoder = [], explainer.model.network.encoder
+    with encoder.register_forward_pre_hook(lambda _, inputs: passes.append(len(inputs[0].ids))):
         scores = explainer.evaluate(question for question in sample["dev"])
     assert passes == [16, 16, 16, 12]
     assert scores.accuracy == pytest.approx(demo_run.metrics["dev_accuracy"])
@@ -54,8 +52,8 @@ def test_scores_count_only_answered_questions_and_draw_as_text():
 @pytest.mark.parametrize(
     ("marks", "expected"),
     [
-        (("1" * 6 + "0" * 14,), ["cannot be told from chance"]),
-        (("1" * 12 + "0" * 8, "1" * 20), ["graph is hurting"]),
+        (("1" * 6 + "0" * 14,), ["not significantly above chance"]),
+        (("1" * 12 + "0" * 8, "1" * 20), ["facts are hurting"]),
         (("1" * 19 + "0", "1" * 20), []),
         (("11111",), []),
     ],
@@ -75,7 +73,7 @@ def test_compare_lists_what_the_second_mends_and_breaks():
         assert (change.mended["id"].tolist(), change.broken["id"].tolist()) == (["0", "1"], ["2"])
         assert change.difference == pytest.approx(0.1)
         assert change.broken[["first", "second"]].to_numpy().tolist() == [["b", "a"]]
-    assert "mends 2 and breaks 1 of 10" in change._repr_html_()
+    assert "fixes 2 and breaks 1 of 10" in change._repr_html_()
     with pytest.raises(ValueError, match="different questions"):
         lx.compare(first, scores_of("1111111"))
 
@@ -87,13 +85,30 @@ def test_the_paired_interval_covers_the_true_gain_even_on_a_short_quiz():
     assert 0.92 < np.mean([gain.low <= 0.15 <= gain.high for gain in gains]) < 0.995
 
 
-@pytest.mark.filterwarnings("ignore:This run ended at chance")
-def test_a_stand_in_learns_another_models_habit_and_the_control_does_not(sample, tiny_settings, tmp_path):
-    true = [replace(one, choices=[*one.choices, "none of these"], labels=[]) for one in sample["train"][:100]]
-    theirs = [replace(one, answer=len(one.choices) - 1) for one in true]
-    config = lx.Config.from_profile("demo", **tiny_settings, graph_lr=0.01, output_dir=tmp_path)
-    stand_in = train_stand_in(config, theirs, true)
-    assert stand_in.agreement.first.accuracy < 0.2 < 0.8 < stand_in.agreement.second.accuracy
-    assert len(stand_in.agreed) == round(20 * stand_in.agreement.second.accuracy)
-    trained_on = lx.read_questions(tmp_path / "stand-in" / "their-answers" / "train.jsonl")
-    assert not {one.id for one in trained_on} & {one.id for one in stand_in.agreed}
+@pytest.mark.parametrize(
+    ("choices", "answer", "probabilities", "accuracy", "predicted"),
+    [
+        ("abc", 0, [1 / 3, 1 / 3, 1 / 3], 1 / 3, "A/B/C"),
+        ("abc", 1, [0.4, 0.4 - 2e-7, 0.2], 1 / 2, "A/B"),
+        ("abc", 2, [0.4, 0.4, 0.2], 0, "A/B"),
+        ("aba", 2, [0.4, 0.2, 0.4], 1, "A/C"),
+        ("aba", 2, [0.5, 0.2, 0.3], 1, "A"),
+    ],
+)
+def test_a_tie_earns_its_share_and_a_repeated_choice_is_right(
+    choices, answer, probabilities, accuracy, predicted
+):
+    scores = score("m", [lx.Question("1", "?", [*choices], answer)], [[probabilities] * 2], True)
+    assert (scores.accuracy, scores.rows["predicted"][0]) == (pytest.approx(accuracy), predicted)
+    assert scores.interval[0] <= scores.interval[1] and lx.compare(scores, scores).difference == 0
+
+
+def test_compare_refuses_other_choices_and_takes_another_order():
+    def scored(choices):
+        return score(
+            "m", [lx.Question("1", "?", [*choices], choices.index("a"))], [[[0.6, 0.3, 0.1]] * 2], True
+        )
+
+    assert lx.compare(scored("abc"), scored("cba")).difference == -1
+    with pytest.raises(ValueError, match="different questions, choices"):
+        lx.compare(scored("abc"), scored("abd"))
