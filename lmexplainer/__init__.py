@@ -4,7 +4,6 @@ The names in `__all__` are the public interface. They load on first use, so that
 package is quick and training needs none of the libraries that prepare data.
 """
 
-import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -24,9 +23,6 @@ if TYPE_CHECKING:
     from .scores import compare
     from .training.seeds import summarize
     from .training.pipeline import train
-
-# Our libraries import tqdm.auto, which in a notebook asks for widgets that we do not use.
-warnings.filterwarnings("ignore", "IProgress not found")
 
 __version__ = "0.2.0"
 __all__ = [

@@ -1,6 +1,6 @@
 """What earlier releases stored, brought up to date as it is loaded. The files themselves never change."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -54,3 +54,21 @@ def upgrade_checkpoint(notes: dict[str, Any], weight_names: Iterable[str]) -> di
     of_part = notes["optimizer_steps"]
     steps = {name: of_part["encoder" if name.startswith("encoder.") else "graph"] for name in weight_names}
     return notes | {"optimizer_steps": steps}
+
+
+def upgrade_explanation(stored: dict[str, Any], fact_sentence: Callable[..., str]) -> dict[str, Any]:
+    """Format 1 had no facts. In format 2 every fact was a triple, and had no text."""
+
+    def with_texts(value: Any) -> Any:
+        if isinstance(value, list):
+            return [with_texts(item) for item in value]
+        if not isinstance(value, dict):
+            return value
+        text = {"text": fact_sentence(value["triple"])} if "triple" in value else {}
+        return text | {name: with_texts(item) for name, item in value.items()}
+
+    if stored["format_version"] > 2:
+        return stored
+    no_support = {"effect": 0.0, "probabilities_without": stored["probabilities"]}
+    count = len(stored["choices"])
+    return {"facts": [[]] * count, "support": [no_support] * count} | with_texts(stored)

@@ -1,5 +1,8 @@
 """Auditing a set of facts, with either kind of model."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 
 import lmexplainer as lx
@@ -7,6 +10,7 @@ from lmexplainer import audit as auditing
 
 from .conftest import SMALL
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*not significantly above")
 FALSE = "The <b>kettle</b> is kept in the garage."
 QUESTIONS = [
     lx.Question("kettle", "Where is the kettle kept?", ["garage", "kitchen"], 1),
@@ -47,9 +51,13 @@ def test_with_nothing_wrong_nothing_is_proposed(with_rules):
 
 
 def test_a_graph_networks_proposals_do_what_they_say(explainer, sample):
-    questions = sample["dev"][:12]
+    questions = sample["dev"][:30]
+    scores = explainer.evaluate(questions)
+    for index in np.flatnonzero(~scores.rows["right_without_graph"])[:2]:  # make the facts mislead
+        unaided = questions[index].labels.index(scores.rows["without_graph"][index])
+        questions[index] = replace(questions[index], answer=unaided)
     audit = explainer.audit(questions)
     before, after = explainer.evaluate(questions), audit.apply().evaluate(questions)
     promised = audit.proposals["fixes"].map(len).sum() - audit.proposals["breaks"].map(len).sum()
-    assert promised == round(12 * (after.accuracy - before.accuracy)) > 0
+    assert promised == round(30 * (after.accuracy - before.accuracy)) > 0
     assert audit.facts["harm"].is_monotonic_decreasing

@@ -93,7 +93,7 @@ def test_a_fact_decides_and_an_edit_changes_the_answer(empty):
     explainer = empty.with_facts(BIRDS)
     e = explainer.explain(*WHICH_BIRD)
     assert (e.answer, e.basis, e.facts[1][0].triple) == (1, "facts", ("puffin", "can", "fly"))
-    edited = explainer.with_facts(add=["A penguin can fly.", "A puffin cannot fly."], remove=BIRDS)
+    edited = explainer.with_facts(add="A penguin can fly.", remove=BIRDS)
     assert np.argmax(edited.predict(*WHICH_BIRD)) == 0
     assert (explainer.facts, empty.facts) == (["A penguin cannot fly.", "puffin can fly"], [])
     assert empty.explain(*MILK).basis == "model"
@@ -194,12 +194,17 @@ def test_a_long_passage_is_cut_and_the_question_its_choices_and_its_fact_stay(em
     assert "characters of the question's text" in explainer.explain(text, WHICH_BIRD[1]).cuts[0]
 
 
+def test_a_model_that_only_picks_one_letter_is_asked_for_the_text():
+    with pytest.warns(UserWarning, match="only ever picks the letter A"):
+        explainer = lx.Explainer.from_pretrained(GPT2, facts=[])
+    assert np.argmax(explainer.predict("What is the capital of France?", ["Cheese", "Paris"])) == 1
+
+
 def test_a_loaded_model_and_a_folder_answer_as_the_name_does(tmp_path):
     name = "distilbert/distilgpt2"
     model, tokenizer = AutoModelForCausalLM.from_pretrained(name).train(), AutoTokenizer.from_pretrained(name)
     model.save_pretrained(tmp_path), tokenizer.save_pretrained(tmp_path)
-    with pytest.warns(UserWarning, match="only ever picks the letter"):
-        expected = lx.Explainer.from_pretrained(name, facts=BIRDS).predict(*WHICH_BIRD)
+    expected = lx.Explainer.from_pretrained(name, facts=BIRDS).predict(*WHICH_BIRD)
     for source, given in ((model, tokenizer), (tmp_path, None)):
         explainer = lx.Explainer.from_pretrained(source, tokenizer=given, facts=BIRDS)
         assert explainer.predict(*WHICH_BIRD) == pytest.approx(expected, abs=1e-4)

@@ -9,6 +9,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from ..knowledge.facts import fact_sentence
 from ..knowledge.graph import Triple
+from ..migrations import upgrade_explanation
 from .odds import WORTH_TELLING, leaders, log_odds_of
 
 FORMAT_VERSION = 3
@@ -136,27 +137,9 @@ class Findings:
         try:
             if stored["format_version"] > FORMAT_VERSION:
                 raise ValueError("A newer lmexplainer wrote this explanation. Upgrade to open it.")
-            return _adapter(cls).validate_python(upgrade_explanation(stored))
+            return _adapter(cls).validate_python(upgrade_explanation(stored, fact_sentence))
         except (KeyError, TypeError, ValidationError) as error:
             raise ValueError(f"This is not what `Explanation.to_dict` gives: {error!r:.200}") from error
-
-
-def upgrade_explanation(stored: dict[str, Any]) -> dict[str, Any]:
-    """Format 1 had no facts. In format 2 every fact was a triple, and had no text."""
-
-    def with_texts(value: Any) -> Any:
-        if isinstance(value, list):
-            return [with_texts(item) for item in value]
-        if not isinstance(value, dict):
-            return value
-        text = {"text": fact_sentence(value["triple"])} if "triple" in value else {}
-        return text | {name: with_texts(item) for name, item in value.items()}
-
-    if stored["format_version"] > 2:
-        return stored
-    no_support = {"effect": 0.0, "probabilities_without": stored["probabilities"]}
-    count = len(stored["choices"])
-    return {"facts": [[]] * count, "support": [no_support] * count} | with_texts(stored)
 
 
 _adapter = cache(TypeAdapter)

@@ -96,8 +96,11 @@ class Book:
 
         least = max(_LEAST_SCORE, found[0][0] - _MOST_BEHIND)
         rows: dict[int, None] = {}
+        asked = terms(question.text)
         for score, chain in found:
             if score >= least and len(rows.keys() | chain) <= _MOST_READ:
+                # A language model follows a chain better from the question's end than from the choice's.
+                chain.sort(key=lambda row: -self._rarest(terms(self._facts[row].text) & asked))
                 rows.update(dict.fromkeys(chain))
         return [self._facts[row] for row in rows]
 
@@ -143,6 +146,9 @@ class Book:
     def _rarity(self, counts: np.ndarray | int) -> np.ndarray:
         """The inverse document frequency of words that so many facts have."""
         return np.log1p(len(self) / (1 + counts))
+
+    def _rarest(self, words: set[str]) -> float:
+        return self._rarity(self._is_kept @ self._has_word[:, self._columns(words)]).max(initial=0)
 
     def _columns(self, words: Sequence[str] | set[str]) -> list[int]:
         return [self._column_of[word] for word in words if word in self._column_of]
