@@ -31,6 +31,7 @@ def test_the_same_facts_make_the_same_graph_from_any_source(tmp_path):
     (tmp_path / "lists.json").write_text(json.dumps(ROWS))
     in_memory = [ROWS, iter(ROWS), FRAME, pd.DataFrame(ROWS), FRAME.to_dict("records"), [list(FRAME), *ROWS]]
     hashes = {KnowledgeGraph.load(source).hash for source in [*tmp_path.iterdir(), *in_memory]}
+    hashes.add(KnowledgeGraph.load([{name: name for name in FRAME}, *FRAME.to_dict("records")]).hash)
     renamed = FRAME.rename(columns={"head": "x", "tail": "y"})
     hashes.add(KnowledgeGraph.load(renamed, columns={"head": "x", "tail": 2}).hash)
     assert hashes == {load(tmp_path, CLEAN).hash}
@@ -126,6 +127,8 @@ def test_a_quoted_name_may_have_two_lines_and_separators(tmp_path):
         (ADDRESSES + "IsA\tvg:oven+/c/en/oven\t/c/en/a\n", "joins several identifiers"),
         ("<http://example.org/a> <http://example.org/b> <http://example.org/c> .\n", "no table.*as CSV"),
         ("h,r,t\n(:Thing {id: bee}),makes,(:Thing {id: honey})\n", "mostly code"),
+        ("relation,tail,weight\ntreats,pain,1\ntreats,fever,2\n", "line 1: this header lacks"),
+        (CLEAN + ",,,2\n", "line 5: a cell is missing"),
         ('a\tis\t"b\nc\tis\td"\n', "line 1: .*several rows"),
         (CLEAN + "tail,relation,head,weight\n", "line 5: a second header"),
         ("head,relation,tail,tail\na,b,c,d\n", "'tail' twice"),
@@ -257,6 +260,8 @@ def test_a_table_of_facts_needs_no_header(tmp_path):
     facts = [("puffin", "can", "fly"), ("puffin", "eats", "fish")]
     assert read_facts(save_table(tmp_path / "triples.csv", facts)) == facts
     assert read_facts(save_table(tmp_path / "rules.csv", [[one] for one in SENTENCES])) == SENTENCES
+    (path := tmp_path / "rules.json").write_text(json.dumps(SENTENCES))
+    assert read_facts(path) == SENTENCES
 
 
 @pytest.mark.parametrize(

@@ -183,6 +183,11 @@ def test_positions_mean_the_same_in_every_row():
         ] * 2
 
 
+def test_a_tuple_may_hold_its_choices_as_a_list():
+    columns = {"text": 0, "choices": 1, "answer": 2}
+    assert read_questions([("What cuts?", ["scissors", "spoon"], 0)], columns=columns) == [CUTS]
+
+
 def test_a_letter_follows_its_column_in_any_order(save):
     (question,) = read_questions(save("question,A,B,answer\nWhich?,x,y,A\n"), columns={"choices": ["B", "A"]})
     assert question.choices[question.answer] == "x"

@@ -21,7 +21,9 @@ def field_name(heading: Any) -> str:
 
 def checked_columns(columns: Any, roles: list[str], several: Iterable[str] = ()) -> Roles:
     """Only the roles in `several` may have more than one column. None gives a role no column."""
-    if not isinstance(columns := {} if columns is None else columns, Mapping) or set(columns) - set(roles):
+    if columns is None:
+        return {}
+    if not isinstance(columns, Mapping) or set(columns) - set(roles):
         raise ValueError(f"columns must be a dict with keys among {', '.join(roles)}, not {columns!r:.60}.")
     named = {}
     for role, given in columns.items():
@@ -37,7 +39,7 @@ def header_test(named: Roles, is_usual: Callable[[set[str]], bool]) -> IsHeader:
     """A header has all the names that the user gave or, if there are none, the usual ones."""
     given = {field_name(one) for listed in named.values() for one in listed if isinstance(one, str)}
     fits = given.issubset if given else is_usual
-    return lambda cells: fits(set(map(field_name, cells)))
+    return lambda cells: fits({field_name(str(cell)) for cell in cells})
 
 
 def called(names: Iterable[str], row: Row) -> list[Column]:

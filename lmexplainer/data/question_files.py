@@ -97,9 +97,8 @@ def _is_usual_header(names: set[str]) -> bool:
 def _given_a_header(rows: list[Record], named: Roles, notes: list[str]) -> list[Record]:
     """No header was recognised. The table may be MMLU's, or positions may point at unusual headings."""
     place, first = rows[0]
-    text, choices, answer = (
-        [field_name(first.get(at, "")) for at in named.get(role, [])] for role in ROLES[1:]
-    )
+    spelled = {position: field_name(str(cell)) for position, cell in first.items()}
+    text, choices, answer = ([spelled.get(at, "") for at in named.get(role, [])] for role in ROLES[1:])
     header = [""] * len(first)
     if text and choices:
         if set(text) & set(TEXT) or set(answer) & set(ANSWER) or sum(map(is_like_choice, choices)) > 1:
@@ -108,9 +107,7 @@ def _given_a_header(rows: list[Record], named: Roles, notes: list[str]) -> list[
         elif not any(answer) or named["answer"][0] in named["choices"]:
             notes.append(f"{place}: read as a question. If it is a header, give its names in columns=.")
     # A first column of ids has no spaces.
-    elif field_name(first.get(5)) in ("a", "b", "c", "d") and any(
-        len(str(row[0]).split()) > 1 for _, row in rows
-    ):
+    elif spelled.get(5) in ("a", "b", "c", "d") and any(len(str(row[0]).split()) > 1 for _, row in rows):
         header[:6] = ["question", "A", "B", "C", "D", "answer"]
     headings = distinct_headings(header)
     return [(place, dict(zip(headings, row.values(), strict=True))) for place, row in rows]

@@ -29,7 +29,7 @@ _QUOTED = re.compile(r'"(?:[^"]|"")*"')
 def file_records(file: Path, is_header: IsHeader, encoding: str | None, notes: list[str]) -> Iterator[Record]:
     kind = files.kind_of(file)
     if kind == ".xlsx":
-        yield from (record for record in numbered(_sheet(file, is_header)) if any(record[1]))
+        yield from (record for record in numbered(_sheet(file, is_header)) if record[1])
     elif kind == ".parquet":
         with parquet_file(file) as parquet:
             yield from numbered(row for batch in parquet.iter_batches(1000) for row in batch.to_pylist())
@@ -161,7 +161,8 @@ def _sheet(file: Path, is_header: IsHeader) -> list[list[Any]]:
 def _sheet_rows(typed: Any, results: Any) -> list[list[Any]]:
     typed.reset_dimensions()  # or every row is padded out to the farthest cell that was ever formatted
     results.reset_dimensions()
-    return [list(map(_cell_text, *row)) for row in zip(typed.values, results.rows, strict=True)]
+    rows = (list(map(_cell_text, *row)) for row in zip(typed.values, results.rows, strict=True))
+    return [row if any(row) else [] for row in rows]
 
 
 def _cell_text(typed: Any, cell: Any) -> str | ValueError:

@@ -36,8 +36,8 @@ def read_dump(file: Path, most: int) -> pa.Table:
                 pa.csv.ParseOptions(delimiter="\t", quote_char=False),
                 pa.csv.ConvertOptions(include_columns=["head", "relation", "tail", "json"], check_utf8=False),
             ):
-                block = block.filter(pc.and_(_is_english(block["head"]), _is_english(block["tail"])))
-                block = block.filter(pc.is_in(block["relation"], grouped))
+                is_english = pc.and_(_is_english(block["head"]), _is_english(block["tail"]))
+                block = block.filter(pc.and_(is_english, pc.is_in(block["relation"], grouped)))
                 weight = pc.extract_regex(block["json"], r'"weight": ?(?P<weight>[-+.\deE]+)').flatten()[0]
                 kept.append(pa.table([*block.columns[:3], weight.cast(pa.float64())], schema=SCHEMA))
                 bar.update(raw.tell() - bar.n)

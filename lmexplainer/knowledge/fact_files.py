@@ -36,6 +36,8 @@ def _table_facts(file: Path, notes: list[str]) -> list:
     is_header = header_test({}, is_usual_header)
     table = read_table(file, is_header, None, notes)
     rows = [table.row(record) for _, record in table.records]
+    if files.kind_of(file) == ".json" and len(rows) == 1 and not has_header(rows[0]):  # a list of strings
+        return [as_text(cell).strip() for cell in rows[0].values()]
     # Ids and weights have no letters, except in the first row, which may be their header.
     cells = [item for row in rows[1:] or rows for item in row.items()]
     texts = list(
@@ -45,7 +47,7 @@ def _table_facts(file: Path, notes: list[str]) -> list:
         sentences = [as_text(row.get(texts[0])).strip() for row in rows]
         is_heading = not has_header(rows[0]) and sentences[0].isascii() and " " not in sentences[0]
         return sentences[1:] if is_heading else sentences
-    if len(texts) == 2 and not has_header(rows[0]) and not rows[0][2]:
+    if len(texts) == 2 and not is_header(list(rows[0])) and not rows[0].get(2):
         raise ValueError("it has two columns of text. Keep one of sentences, or three of triples.")
     is_in_order = len(texts) == 3 and not is_header(list(rows[0]))
     named = {part: [at] for part, at in zip(PARTS, texts, strict=True)} if is_in_order else {}

@@ -26,7 +26,7 @@ MAX_FILE_BYTES = 2 * 10**9  # four times ConceptNet's whole dump
 MAX_TRIPLES = 50_000_000
 READER_VERSION = 2  # raise it when the same file comes to give other triples
 _SAVED_SCHEMA = SCHEMA.set(3, pa.field("weight", pa.float32()))
-_CODE = re.compile(r"""[(\[{<"'].*[)\]}>"']|.*\{.*\}.*""", re.DOTALL)
+_CODE = re.compile(r"""[(\[{<"'].*[)\]}>"']|[^{]*\{.*\}.*""", re.DOTALL)
 
 
 def compile_source(

@@ -12,7 +12,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..data.columns import Roles, called, field_name, header_test, how_to_name, named_headings
+from ..data.columns import Roles, called, header_test, how_to_name, named_headings
 from ..data.files import check_limit
 from ..data.records import Record
 from ..data.rows import Row, as_text, has_header, read_table
@@ -42,6 +42,7 @@ def read_triples(source: Any, named: Roles, encoding: str | None, notes: list[st
         positions = list(map(table.headings.index, headings))
     else:
         records = ((place, [row.get(heading, "") for heading in headings]) for place, row in records)
+        records = (record for record in records if list(map(str, record[1])) != headings)  # a stray header
         positions = list(range(len(headings)))
 
     blocks, count = [], 0
@@ -58,16 +59,14 @@ def _check_order(table: pa.Table, place: str, first: Row, named: Roles, notes: l
     """A file with no header leaves the order of its columns in doubt, and its first row too."""
     heads, relations, tails = (pc.unique(table[part]) for part in PARTS)
     ends = min(heads, tails, key=len)
-    are_relations = len(ends) < len(relations) and all(
-        canonical_relation(end.as_py()) in VERBS for end in ends
-    )
-    if not named and (are_relations or 2 * len(ends) <= len(relations)):
+    are_relations = all(canonical_relation(end.as_py()) in VERBS for end in ends)
+    if not named and len(ends) < len(relations) and (are_relations or 2 * len(ends) <= len(relations)):
         raise ValueError(f"no header, and the second column seems no relation. {how_to_name(first, PARTS)}")
     if not place.endswith(" 1"):
         notes.append(f"what is above {place} was left out. If it is a triple, separate its cells.")
     recurs = [pc.index(table[part], table[part][0], start=1).as_py() > 0 for part in PARTS]
     if len(table) > 1 and not any(recurs):
-        if not named and field_name(first[1]) in _USUAL_NAMES["relation"].split():
+        if not named and called(_USUAL_NAMES["relation"].split(), dict.fromkeys(map(str, first.values()))):
             raise ValueError(f"{place}: this header lacks a head or a tail. {how_to_name(first, PARTS)}")
         notes.append(
             f"{place}: read as a triple, but it shares nothing with other rows, so it may be a header. "
@@ -101,7 +100,8 @@ def _triples(block: list[Record], positions: list[int]) -> pa.Table:
     try:
         columns = [_texts([cells[position] for _, cells in block]) for position in positions]
         parts, weights = columns[:3], columns[3] if columns[3:] else [""] * len(block)
-        if not (names := "".join(map("".join, parts))):
+        names = "".join(map("".join, parts))
+        if not names and not any(weights):
             return SCHEMA.empty_table()
         if not all(map(all, parts)):
             raise ValueError("a cell is missing. Each row needs a head, a relation and a tail.")
