@@ -231,8 +231,7 @@ class Explainer:
         """
         question = _question(text, choices)
         evidence = evidence_for(self.model, question)
-        names = [fact.triple or fact.text for fact in evidence.facts]
-        return [[names[fact] for fact in evidence.facts_of(c)] for c in range(len(question.choices))]
+        return [evidence.read_for(choice) for choice in range(len(question.choices))]
 
     def grounded_shares(self, questions: Any) -> dict[str, float]:
         """The shares of "questions" and of "choices" that name a concept of `kg`. Warns if either is low.

@@ -145,14 +145,14 @@ def test_another_graph_can_be_used_and_unseen_relations_are_named(demo_run, grap
     with pytest.warns(UserWarning, match="RelatedTo: treats"):
         explainer = lx.Explainer.load(demo_run.path, kg=kg)
     facts, _ = explainer.retrieved_facts("What does vitamin b12 cure?", ["anaemia", "gout"])
-    assert facts == [("Vitamin B12", "treats", "anaemia")]
+    assert facts == [("Vitamin B12", "treats", "anaemia"), ("Vitamin B12", "IsA", "vitamin")]
 
 
 @pytest.mark.parametrize(
     ("call", "message"),
     [
         (lambda x: x.explain(*ASKED, ranking="gradient"), "effect, attention"),
-        (lambda x: x.explain("What?", "one, two"), "at least 2 choices"),
+        (lambda x: x.explain("What?", "one, two"), "2 to 100 choices"),
         (lambda x: x.explain("What?", {"A": "one", "B": "two"}), "a list of"),
         (lambda x: x.predict(" ", ["a", "b"]), "needs some text"),
         (lambda x: x.predict(*ASKED, without=["glassses"]), "no concept 'glassses'.*'glasses'"),
@@ -203,6 +203,12 @@ def test_a_runs_graph_is_checked_against_its_hash(demo_run, graph_from, tmp_path
     graph_from(("bee", "CapableOf", "fly")).save(moved / "graph.parquet")
     with pytest.raises(ValueError, match="not the graph that this run was trained on"):
         lx.Explainer.load(moved)
+
+
+def test_a_graph_of_one_fact_is_explained(demo_run, graph_from):
+    explainer = lx.Explainer.load(demo_run, kg=graph_from(("wug", "AtLocation", "attic")))
+    e = explainer.explain("Where is a wug?", ["attic", "cellar"])
+    assert e.facts[e.answer] and e.probabilities_if_removed == e.probabilities_without_graph
 
 
 def test_a_tuple_of_three_is_a_fact_and_a_list_of_three_is_concepts(demo_run, graph_from):

@@ -12,7 +12,7 @@ from ..models.gat.evidence import GraphEvidence
 from ..models.interface import Evidence, Model, Named
 from .concepts import ChoiceConcepts
 from .facts import FactSearch
-from .findings import Findings, RejectedChoice
+from .findings import Fact, Findings, RejectedChoice
 from .words import WordSearch
 
 
@@ -39,7 +39,9 @@ def measure(
     rivals = [choice for choice in choices if choice != answer]
     facts, support = zip(*map(search.of_choice, choices), strict=True)
     probabilities = if_removed = softmax(search.logits).tolist()
-    if facts[answer]:  # a real edit, after which retrieval may find other facts in their place
+    if isinstance(evidence, GraphEvidence) and _are_the_whole_graph(facts[answer], evidence):
+        if_removed = softmax(words.bare_logits).tolist()  # no graph is empty, so this edit cannot be made
+    elif facts[answer]:  # a real edit, after which retrieval may find other facts in their place
         edited = model.with_facts([], [fact.triple or fact.text for fact in facts[answer]])
         (after,) = edited.read([question])
         if_removed = probabilities_of(after.without(without))
@@ -76,3 +78,7 @@ def measure(
         reason_elements=chosen.by_effect(top) if ranking == "effect" else chosen.by_attention(top),
         rejected=[ChoiceConcepts(evidence, rival).as_rejected() for rival in rivals],
     )
+
+
+def _are_the_whole_graph(facts: Sequence[Fact], evidence: GraphEvidence) -> bool:
+    return bool(facts) and sum(1 + len(fact.other_spellings) for fact in facts) == evidence.kg.num_edges

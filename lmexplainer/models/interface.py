@@ -33,8 +33,8 @@ class Evidence(Protocol):
     def logits_without_facts(self, texts: Sequence[str]) -> np.ndarray:
         """[texts, choices]: the answer to each wording of the question, with nothing retrieved."""
 
-    def facts_of(self, choice: int) -> list[int]:
-        """The facts that were read for a choice. Those that bear on it directly come first."""
+    def read_for(self, choice: int) -> list[Named]:
+        """Each triple and sentence that was read for a choice. Those that name it come first."""
 
     def direct_facts(self) -> list[int]:
         """Those that a reader would see as bearing on the question, without a chain of others."""

@@ -66,8 +66,13 @@ class GraphEvidence:
         tokens = self.model.builder.text_format.tokenize([(text, self.question.choices) for text in texts])
         return _logits_of(self.model.run(tokens, graphs * len(texts))).reshape(len(texts), -1)
 
-    def facts_of(self, choice: int) -> list[int]:
-        return self._ranked(choice, is_direct(self.graphs[choice])) if self.graphs else []
+    def read_for(self, choice: int) -> list[Named]:
+        if not self.graphs:
+            return []
+        graph = self.graphs[choice]
+        return [
+            self.kg.triple(triple) for triple in graph.edges[(~is_direct(graph)).argsort(kind="stable"), 1]
+        ]
 
     def direct_facts(self) -> list[int]:
         triples = [triple for graph in self.graphs for triple in graph.edges[is_direct(graph), 1].tolist()]
@@ -83,7 +88,8 @@ class GraphEvidence:
         head, _, tail = graph.edges.T
         promise = np.where(is_direct(graph), np.inf, importance[head] * importance[tail])  # [edges]
         size = _TRIED_FOR_THE_ANSWER if choice == whole.argmax() else _TRIED_FOR_A_RIVAL
-        return self._ranked(choice, promise)[:size]
+        triples = graph.edges[np.argsort(-promise, kind="stable"), 1].tolist()
+        return list(dict.fromkeys(self._fact_of[triple] for triple in triples))[:size]
 
     def without(self, named: Sequence[Named]) -> "GraphEvidence":
         concepts, triples = [], []
@@ -161,11 +167,6 @@ class GraphEvidence:
     @cached_property
     def _fact_of(self) -> dict[int, int]:
         return {triple: fact for fact, spellings in enumerate(self._spellings) for triple in spellings}
-
-    def _ranked(self, choice: int, scores: np.ndarray) -> list[int]:
-        """The facts of a choice's graph, by the scores of their edges."""
-        triples = self.graphs[choice].edges[np.argsort(-scores.astype(float), kind="stable"), 1]
-        return list(dict.fromkeys(self._fact_of[triple] for triple in triples.tolist()))
 
 
 def is_direct(graph: ElementGraph) -> np.ndarray:

@@ -17,7 +17,7 @@ from ...config import MINILM
 from ...data.questions import Question
 from ...knowledge.editing import edit_graph
 from ...knowledge.encodings import SentenceEncoder
-from ...knowledge.facts import SENTENCE_VERSION, Statement, key_of, terms
+from ...knowledge.facts import SENTENCE_VERSION, Statement, key_of, mentions, terms
 from ...knowledge.graph import KnowledgeGraph
 from ...knowledge.naming import concepts_named, require_triples
 from ...storage import digest, progress
@@ -144,10 +144,10 @@ class SentenceEvidence:
         texts = [text[-len(self.question.text) :] for text in texts]
         return self._answers([(self.prompt.request(text, []),) * 2 for text in texts])
 
-    def facts_of(self, choice: int) -> list[int]:
+    def read_for(self, choice: int) -> list[Named]:
         """All choices share one prompt, and so all facts."""
-        words = terms(self.question.choices[choice])
-        return sorted(self.direct_facts(), key=lambda fact: words.isdisjoint(terms(self.facts[fact].text)))
+        facts = sorted(self.facts, key=lambda fact: not mentions(fact, self.question.choices[choice]))
+        return [fact.triple or fact.text for fact in facts]
 
     def direct_facts(self) -> list[int]:
         return list(range(len(self.facts)))
