@@ -6,10 +6,12 @@ channels:
 dependencies:
   - python>=3.11,<3.14
   - accelerate>=1.10,<2
+  - cachetools>=5.3
   - charset-normalizer>=3.4,<4
   - filelock>=3.15
   - huggingface_hub>=1,<3
   - ipykernel>=6.29
+  - ipywidgets>=8.1,<9
   - jupyterlab>=4.2,<5
   - matplotlib-base>=3.9,<4
   - mypy>=1.15
@@ -24,6 +26,7 @@ dependencies:
   - platformdirs>=4
   - pooch>=1.8,<2
   - pyarrow>=17
+  - pydantic>=2.9,<3
   - pytest>=8
   - pytorch>=2.11,<3
   - regex>=2024.4
@@ -33,11 +36,14 @@ dependencies:
   - scipy>=1.13,<2
   - seaborn>=0.13,<1
   - tabulate>=0.9
+  - tensorboard>=2.18
   - tqdm>=4.66
-  - transformers>=5.17,<6
+  - transformers>=5.27,<6
+  - typer>=0.35
   - pip
   - pip:
       - peft>=0.22,<1
+      - playwright>=1.50
       - simplemma>=2,<3
       - torch-geometric>=2.8.0,<3
       - --editable .

@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from .narrate.explanation import Explanation
     from .registry import register_reader
     from .scores import compare
-    from .training.seeds import summarize
     from .training.pipeline import train
+    from .training.seeds import summarize
 
 __version__ = "0.2.0"
 __all__ = [

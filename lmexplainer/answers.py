@@ -14,7 +14,7 @@ from .data.questions import Question
 from .narrate.display import as_page, chart, escape, figures, folded, html_block, sentences, table
 from .narrate.explanation import Explanation
 from .narrate.phrases import percent
-from .scores import credit, score
+from .scores import score
 from .storage import inert, output_file
 
 _COLUMNS = ["id", "question", "predicted", "predicted_text", "answer", "right", "without_graph"]
@@ -110,7 +110,7 @@ def _holds_no_other(folder: Path, files: dict[str, bytes]) -> bool:
 
 
 def _is_wrong(question: Question, e: Explanation) -> bool:
-    return question.answer is not None and credit(question, e.probabilities) < 1
+    return question.answer is not None and question.credit(e.probabilities) < 1
 
 
 def _verdict(question: Question, e: Explanation) -> str:

@@ -11,18 +11,18 @@ import pandas as pd
 from scipy.special import softmax
 
 from . import __version__
-from .data.questions import Question
+from .data.questions import Question, leaders
 from .explain.measuring import evidence_for
-from .explain.odds import WORTH_TELLING, leaders, log_odds
+from .explain.odds import WORTH_TELLING, log_odds
 from .models.interface import Model
 from .narrate.display import escape, html_block, table
-from .scores import credit
 from .storage import cached_stage, progress, reading_cache
 
 if TYPE_CHECKING:
     from .explainer import Explainer
 
 _ENOUGH = 0.75  # once the facts tried explain this share of a right answer, the others are not tried
+_LEAST_GAIN = 0.25  # in probability: a removal that only tips a near tie says nothing of the fact
 _MOST_SHOWN = 20
 
 
@@ -81,22 +81,35 @@ def audit(explainer: "Explainer", questions: Sequence[Question]) -> Audit:
     facts = facts.sort_values("harm", ascending=False, kind="stable", ignore_index=True)
     facts["triple"] = [tuple(triple) if isinstance(triple, list) else None for triple in facts["triple"]]
 
-    # Each removal is really made, on top of those before it, and retrieval may put other facts in its place.
-    credits, proposals = [report["credit"] for report in reports], []
+    unsettled = [one for one, report in zip(questions, reports, strict=True) if not report["is_settled"]]
+    return Audit(explainer, facts, _proposals(model, facts, questions, reports), unsettled)
+
+
+def _proposals(
+    model: Model, facts: pd.DataFrame, questions: Sequence[Question], reports: list
+) -> pd.DataFrame:
+    """Each removal is really made, on top of those before it, so retrieval may find other facts."""
+    current = {index: report["probabilities"] for index, report in enumerate(reports)}
+    proposals = []
     for row in progress(list(facts.query("misleads > 0 and harm > 0").itertuples()), desc="checking"):
-        edited = model.with_facts([], [row.triple or row.fact])
+        try:
+            edited = model.with_facts([], [row.triple or row.fact])
+        except ValueError:  # it is the last fact of a graph, which cannot be empty
+            continue
         readers = [index for index, report in enumerate(reports) if row.fact in report["read"]]
         logits = edited.answer_all([questions[index] for index in readers])
-        after = {i: credit(questions[i], softmax(both[0])) for i, both in zip(readers, logits, strict=True)}
-        fixes = [questions[index].id for index in readers if after[index] > credits[index]]
-        breaks = [questions[index].id for index in readers if after[index] < credits[index]]
-        if len(fixes) > len(breaks):
-            model, credits = edited, [after.get(index, old) for index, old in enumerate(credits)]
+        after = {index: softmax(both[0]) for index, both in zip(readers, logits, strict=True)}
+        fixes, breaks, gain = [], [], 0.0
+        for index in readers:
+            question = questions[index]
+            change = question.credit(after[index]) - question.credit(current[index])
+            if change:
+                (fixes if change > 0 else breaks).append(question.id)
+            gain += after[index][question.answer] - current[index][question.answer]
+        if len(fixes) > len(breaks) and gain >= _LEAST_GAIN:
+            model, current = edited, current | after
             proposals.append((row.fact, fixes, breaks, row.triple))
-    unsettled = [one for one, report in zip(questions, reports, strict=True) if not report["is_settled"]]
-    return Audit(
-        explainer, facts, pd.DataFrame(proposals, columns=["fact", "fixes", "breaks", "triple"]), unsettled
-    )
+    return pd.DataFrame(proposals, columns=["fact", "fixes", "breaks", "triple"])
 
 
 def _cached_report(model: Model, fingerprint: str, question: Question) -> dict[str, Any]:
@@ -109,12 +122,12 @@ def _cached_report(model: Model, fingerprint: str, question: Question) -> dict[s
 
 
 def _report(model: Model, question: Question) -> dict[str, Any]:
-    """A fact helps a right answer, or misleads to a wrong one, if deleting it changes the answer or does much."""
+    """A fact helps a right answer, or misleads to a wrong one, if deleting it changes that or does much."""
     evidence, key = evidence_for(model, question), question.answer or 0
     every_fact = np.arange(len(evidence.facts))
     (whole,) = evidence.logits(np.ones((1, len(every_fact)), bool))
     (bare,) = evidence.logits_without_facts([question.text])
-    answer, before = int(whole.argmax()), credit(question, softmax(whole))
+    answer, before = int(whole.argmax()), question.credit(softmax(whole))
     gain = log_odds(whole)[answer] - log_odds(bare)[answer]
 
     untried = list(dict.fromkeys(evidence.shortlist(answer) + evidence.shortlist(key)))
@@ -123,7 +136,7 @@ def _report(model: Model, question: Question) -> dict[str, Any]:
         count = len(untried) if before < 1 else 2
         tried, untried = untried[:count], untried[count:]
         for fact, logits in zip(tried, evidence.logits(every_fact != np.array(tried)[:, None]), strict=True):
-            fall, after = log_odds(whole) - log_odds(logits), credit(question, softmax(logits))
+            fall, after = log_odds(whole) - log_odds(logits), question.credit(softmax(logits))
             unexplained -= max(fall[answer], 0)
             helps = before > after or (before == 1 and fall[key] >= WORTH_TELLING)
             misleads = before < after or (before < 1 and min(fall[answer], -fall[key]) >= WORTH_TELLING)
@@ -132,7 +145,12 @@ def _report(model: Model, question: Question) -> dict[str, Any]:
             rows.append((read.text, int(helps), int(misleads), float(harm), read.triple))
     is_settled = gain >= WORTH_TELLING or leaders(softmax(whole)) != leaders(softmax(bare))
     read_texts = [fact.text for fact in evidence.facts]
-    return {"credit": before, "facts": rows, "read": read_texts, "is_settled": bool(is_settled)}
+    return {
+        "probabilities": softmax(whole).tolist(),
+        "facts": rows,
+        "read": read_texts,
+        "is_settled": bool(is_settled),
+    }
 
 
 def _heading(title: str, rows: pd.DataFrame) -> str:

@@ -9,8 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import binomtest
 
-from .data.questions import Question
-from .explain.odds import leaders
+from .data.questions import Question, leaders
 from .intervals import Difference, paired_gain, wilson
 from .narrate.accuracy import Bar, report_html
 
@@ -142,13 +141,6 @@ class Comparison:
         return report_html(self._lines(), bars, self.first.chance, listed)
 
 
-def credit(question: Question, probabilities: Sequence[float]) -> float:
-    """1 for the right answer, and 1/k for a tie among k that include it. Equal texts are one choice."""
-    assert question.answer is not None
-    winners = {question.choices[choice].strip() for choice in leaders(probabilities)}
-    return (question.choices[question.answer].strip() in winners) / len(winners)
-
-
 def score(model: str, questions: Sequence[Question], probabilities: Sequence[Any], has_graph: bool) -> Scores:
     """`probabilities` has two lists for each question: with its facts, and with none."""
     rows = []
@@ -167,7 +159,7 @@ def score(model: str, questions: Sequence[Question], probabilities: Sequence[Any
                 "answer": question.labels[question.answer],
                 "answer_text": question.choices[question.answer],
             }
-            row |= {"credit": credit(question, whole), "credit_without_graph": credit(question, bare)}
+            row |= {"credit": question.credit(whole), "credit_without_graph": question.credit(bare)}
             row |= {"right": row["credit"] == 1, "right_without_graph": row["credit_without_graph"] == 1}
         rows.append(row)
     table = pd.DataFrame(rows, columns=_COLUMNS).astype(

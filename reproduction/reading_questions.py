@@ -98,7 +98,7 @@ class _Writer:
         )
 
     def _two_steps(self, subject: str, choices: list[str], asked: str, rival: str) -> list[Triple]:
-        """The subject is a kind of something that has the answer. The rival's first or second step is wrong."""
+        """The subject is a kind of something that has the answer. One of the rival's steps is wrong."""
         kind, other = self._new_word(), self._new_word()
         return [
             (subject, "IsA", kind),

@@ -93,7 +93,7 @@ def reading(subject: Subject, split: str = "test", each: int = 100) -> Figures:
 
 
 def one_added_fact(subject: Subject, split: str = "test", count: int = 200) -> Figures:
-    """The fact is added to ConceptNet: as a triple or, where the model reads them, every other time as text."""
+    """The fact is added to ConceptNet: as a triple or, every other time, as a sentence if it can be."""
     explainer, moved = subject.with_conceptnet, {"positive": [], "negative": [], "yes or no": []}  # type: ignore[var-annotated]
     for number, one in enumerate(added_facts(count, split)):
         fact = one.sentence if subject.reads_sentences and number // 4 % 2 else one.triple

@@ -1,12 +1,13 @@
 """A multiple-choice question."""
 
 import re
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from numbers import Real
 
 MAX_CHOICES = 100
 MAX_CHARACTERS = 20_000  # of a question and its choices together
+_TIE = 1e-3  # choices whose probabilities differ by a smaller share are level: the rest is rounding
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,18 @@ class Question:
             object.__setattr__(self, "answer", int(self.answer))  # pandas may have made it 1.0
         object.__setattr__(self, "choices", choices)
         object.__setattr__(self, "labels", labels)
+
+    def credit(self, probabilities: Sequence[float]) -> float:
+        """1 for the right answer, and 1/k for a tie among k that include it. Equal texts are one choice."""
+        assert self.answer is not None
+        winners = {self.choices[choice].strip() for choice in leaders(probabilities)}
+        return (self.choices[self.answer].strip() in winners) / len(winners)
+
+
+def leaders(probabilities: Sequence[float]) -> list[int]:
+    """The likeliest choice, or all that tie for it."""
+    least = max(probabilities) * (1 - _TIE)
+    return [choice for choice, probability in enumerate(probabilities) if probability >= least]
 
 
 def choice_label(index: int) -> str:

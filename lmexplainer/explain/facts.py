@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 import numpy as np
 from scipy.special import softmax
 
+from ..data.questions import leaders
 from ..knowledge.facts import mentions
 from ..models.interface import Evidence
 from .findings import Fact, Support
-from .odds import SMALLEST_EFFECT, leaders, log_odds
+from .odds import SMALLEST_EFFECT, log_odds
 
 _MOST_FACTS = 6  # for one choice
 _ENOUGH = 0.75  # of what all of a choice's facts do; the rest is small beside the strongest

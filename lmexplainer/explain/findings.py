@@ -7,10 +7,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from ..data.questions import leaders
 from ..knowledge.facts import fact_sentence
 from ..knowledge.graph import Triple
 from ..migrations import upgrade_explanation
-from .odds import WORTH_TELLING, leaders, log_odds_of
+from .odds import WORTH_TELLING, log_odds_of
 
 FORMAT_VERSION = 3
 

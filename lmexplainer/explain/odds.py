@@ -7,7 +7,6 @@ import numpy as np
 NIL_EFFECT = 0.01  # the odds change by 1%
 SMALLEST_EFFECT = 0.05  # a fact that does less is not listed
 WORTH_TELLING = 0.4  # the odds change by half
-_TIE = 1e-3  # choices whose probabilities differ by a smaller share are level: the rest is rounding
 
 
 def log_odds(logits: np.ndarray) -> np.ndarray:
@@ -19,9 +18,3 @@ def log_odds(logits: np.ndarray) -> np.ndarray:
 
 def log_odds_of(probabilities: Sequence[float]) -> np.ndarray:
     return log_odds(np.log(np.maximum(probabilities, np.finfo(float).tiny)))
-
-
-def leaders(probabilities: Sequence[float]) -> list[int]:
-    """The likeliest choice, or all that tie for it."""
-    least = max(probabilities) * (1 - _TIE)
-    return [choice for choice, probability in enumerate(probabilities) if probability >= least]

@@ -27,10 +27,7 @@ def open_run(run: Run, kg: Any = None, device: str = "auto") -> GraphModel:
         raise FileNotFoundError(f"{run.path} has no {weights.name}. A published record has none: train it.")
     config = replace(run.config, device=device)
     hardware = Hardware.choose(device, "fp32")
-    if config.uses_graph:
-        kg = _own_graph(run) if kg is None else KnowledgeGraph.load(kg)
-    else:
-        kg = None
+    kg = _graph_for(run, kg) if config.uses_graph else None
     builder = InputBuilder(config, kg, run.record["relations"], run.record.get("revisions"))
     with torch_defaults():
         network = builder.new_network()
@@ -49,7 +46,9 @@ def open_run(run: Run, kg: Any = None, device: str = "auto") -> GraphModel:
     return GraphModel(hardware.place(network), builder, name, weights_hash)
 
 
-def _own_graph(run: Run) -> KnowledgeGraph:
+def _graph_for(run: Run, given: Any) -> KnowledgeGraph:
+    if given is not None:
+        return KnowledgeGraph.load(given)
     summary, path = run.record["graph"], run.path / record.GRAPH
     assert summary is not None
     kg = KnowledgeGraph.load(path)

@@ -35,7 +35,7 @@ from .checkpoint import save_weights
 from .record import Run
 from .start import Start
 from .tracking import require_tracker, tracking
-from .trainer import Trainer, accuracy
+from .trainer import Trainer
 
 Splits = dict[str, list[Question]]
 _TRAINING = Lock()  # torch has one random generator for all threads, so runs in one process take turns
@@ -156,9 +156,10 @@ def _train(
             "dev": trainer.progress.best_dev_probabilities,
             "test": trainer.predict(examples["test"]),
         }
-        metrics = {
-            f"{split}_accuracy": accuracy(rows, examples[split]) for split, rows in probabilities.items()
+        credits = {
+            split: list(map(Question.credit, splits[split], rows)) for split, rows in probabilities.items()
         }
+        metrics = {f"{split}_accuracy": float(np.mean(earned)) for split, earned in credits.items()}
         tracker.log({"test_accuracy": metrics["test_accuracy"]}, trainer.progress.step)
     if not trainer.processes.is_main_process:
         return
@@ -182,7 +183,7 @@ def _train(
         "trained_parameters": sum(weight.numel() for weight in network.trained_weights().values()),
         "metrics": metrics,
         # For paired tests between records, which must not need the benchmark's files.
-        "right": {split: _right_marks(rows, splits[split]) for split, rows in probabilities.items()},
+        "right": {split: "".join(str(int(one == 1)) for one in earned) for split, earned in credits.items()},
         **trainer.progress.summary(),
     }
     record.write_record(folder, config, details)
@@ -207,11 +208,6 @@ def _own_inputs(config: Config, splits: Splits, start: Start | None) -> dict[str
     if start:
         inputs.append(start.fingerprint())
     return {"own_inputs": digest(inputs)} if inputs else {}
-
-
-def _right_marks(probabilities: list[list[float]], questions: list[Question]) -> str:
-    pairs = zip(probabilities, questions, strict=True)
-    return "".join("1" if np.argmax(row) == question.answer else "0" for row, question in pairs)
 
 
 def _warn_before_training(config: Config, splits: Splits, kg: KnowledgeGraph | None) -> None:
