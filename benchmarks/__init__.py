@@ -1,1 +1,1 @@
-"""Each stage timed beside a baseline in the same process. docs/performance.md has the figures."""
+"""Each stage timed beside a baseline in the same process. docs/results.md has the figures."""

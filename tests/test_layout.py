@@ -2,7 +2,6 @@
 
 import ast
 import graphlib
-import os
 import shutil
 import subprocess
 import sys
@@ -11,8 +10,8 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-ORDER = """registry config intervals storage pretrained element_graph data knowledge model training
-    inputs mixture bundled start pipeline explain narrate scores explainer report __main__""".split()  # noqa: SIM905
+ORDER = """registry migrations config intervals storage pretrained hardware bundled data knowledge models
+    training explain narrate scores answers audit explore explainer cli __main__""".split()  # noqa: SIM905
 
 
 def imports():
@@ -25,7 +24,9 @@ def imports():
     found = {}
     for name, path in files.items():
         named = set()
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
+        body = ast.parse(path.read_text("utf-8")).body
+        that_run = [part for part in body if not ast.unparse(part).startswith("if TYPE_CHECKING")]
+        for node in (node for part in that_run for node in ast.walk(part)):
             if isinstance(node, ast.ImportFrom):
                 module = resolve_name("." * node.level + (node.module or ""), name.rpartition(".")[0])
                 inner = {f"{module}.{alias.name}" for alias in node.names} & known
@@ -43,8 +44,8 @@ def test_the_package_has_no_import_cycle_and_keeps_its_order():
     assert [(a, b) for a in graph for b in graph[a] if place[b] > place[a]] == []
 
 
-def test_an_installed_package_has_every_module_and_finds_the_published_records(tmp_path):
-    for name in ("lmexplainer", "results"):
+def test_an_installed_package_has_every_module_and_neither_the_kit_nor_the_results(tmp_path):
+    for name in ("lmexplainer", "reproduction", "results"):
         shutil.copytree(ROOT / name, tmp_path / "source" / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, tmp_path / "source")
@@ -54,10 +55,5 @@ def test_an_installed_package_has_every_module_and_finds_the_published_records(t
         wheel.extractall(site := tmp_path / "site")
     shipped = [*(ROOT / "lmexplainer").rglob("*.py"), *(ROOT / "lmexplainer").rglob("*.jsonl")]
     assert [path for path in shipped if not (site / path.relative_to(ROOT)).exists()] == []
-
-    code = "from reproduction.published import RESULTS; print(RESULTS)"
-    environment = os.environ | {"PYTHONPATH": str(site)}
-    printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, env=environment, text=True)
-    results = Path(printed.strip())
-    assert results.is_relative_to(site)
-    assert len(list(results.rglob("*.json"))) == len(list((ROOT / "results").rglob("*.json")))
+    assert {path.name for path in site.iterdir() if path.suffix != ".dist-info"} == {"lmexplainer"}
+    assert [path.parent.name for path in site.rglob("run.json")] == ["bundled"]
