@@ -89,7 +89,9 @@ def _rebuilt(kg: KnowledgeGraph, is_kept: np.ndarray, added: list[Triple], name:
     new_names = names.filter(is_new).to_pylist()
     relation_counts = triples.count_relations(relations.to_pylist())
     is_like_conceptnet = is_conceptnet(relation_counts, len(names))
-    if kg.is_conceptnet and is_like_conceptnet:
+    if kg.is_conceptnet == is_like_conceptnet and names.equals(kg.names):
+        index = kg.index
+    elif kg.is_conceptnet and is_like_conceptnet:
         index = _merged(kg.index, new_id, index_names(new_names, False), np.flatnonzero(is_new))
     else:
         index = index_names(names.to_pylist(), with_base_forms=not is_like_conceptnet)

@@ -84,7 +84,10 @@ class Retriever:
         self.vectors.fill(np.flatnonzero(needed))
 
         contexts = self.encoder(texts).reshape(len(ends), 2, -1)
-        return [self.element_graph(*pair, *rest) for pair, *rest in zip(ends, contexts, asked, strict=True)]
+        return [
+            self.element_graph(question, answer, context, in_last_sentence)
+            for (question, answer), context, in_last_sentence in zip(ends, contexts, asked, strict=True)
+        ]
 
     def _asked_after_a_passage(self, text: str) -> list[int]:
         if len(split_words(text)) <= _PASSAGE_WORDS:

@@ -81,6 +81,7 @@ def stem(word: str) -> str:
     return word
 
 
+@lru_cache(maxsize=200_000)
 def made_up_stem(word: str) -> str:
     """The stem of "zorbles", but only the lemma of "potatos", which is no made-up word."""
     is_made_up = stem(word) != lemma(word) and not simplemma.is_known(stem(word), lang="en")

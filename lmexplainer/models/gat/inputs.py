@@ -70,7 +70,7 @@ class InputBuilder:
         return Network(self.config, transformer, vector_dim, len(self.relations))
 
 
-def latest_revisions(config: Config) -> dict[str, str | None]:
+def latest_revisions(config: Config) -> dict[str, str]:
     """The hub's commit of each encoder that `config` needs."""
     revisions = {"encoder": latest_revision(config.encoder)}
     if config.uses_graph:
