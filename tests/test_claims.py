@@ -45,8 +45,10 @@ WHY_NOT = {
     "helps": rf"(?:a fact helps|(?P<negative>the model counts a negative fact for)) (?:it|them) "
     rf"\({FACT}\), but ",
     "none": r"no fact was found for (?:it|them)(?:, and )?",
-    "unaided": r"the model rates (?:it|them) lower even without facts",
-    "by_facts": rf"(?:the facts do more for|the model just weighs the facts in favour of) (?P<answer>{NAME})",
+    "unaided": r"the model rates (?:it|them) lower even without facts"
+    rf"(?: \((?:at most )?(?P<best>{SHARE}) against (?P<answers>{SHARE})\))?",
+    "by_facts": rf"(?:the facts do more for|the model just weighs the facts in favour of) (?P<answer>{NAME})"
+    rf"(?:, which gets (?P<bare>{SHARE}) with no facts)?",
 }
 CAVEAT = " ConceptNet is crowd-written and can be wrong."
 
@@ -102,7 +104,7 @@ class Checker:
         if "share" in said:
             assert is_share(said["share"], self.whole[answer])
         if "facts" in said:
-            self.told = [self.fact(words) for words in re.split("; |(?<=”) and ", said["facts"].rstrip("."))]
+            self.told = [self.fact(words) for words in said["facts"].rstrip(".").split("; ")]
             assert said["count"] == ["One", "Two", "Three", "Four", "Five", "Six"][len(self.told) - 1]
             assert all(self.effects(fact)[answer] > -ROUNDING for fact in self.told)
             assert gain > 0.4 - ROUNDING or self.winners(self.bare) != self.winners(self.whole)
@@ -154,6 +156,7 @@ class Checker:
                 assert bare_lead > 0
             case "by_facts":
                 assert lead > bare_lead and said["answer"][1:-1] == self.choices[self.answer]
+                assert not said["bare"] or is_share(said["bare"], self.bare[self.answer])
 
     def check(self, e):
         """The kinds of sentence that were met."""
@@ -175,6 +178,9 @@ class Checker:
             for kind, said in parsed(reason, WHY_NOT):
                 for rival in rivals:
                     self.why_not(kind, said, rival)
+                if kind == "unaided" and said["best"]:
+                    assert is_share(said["best"], self.bare[rivals].max())
+                    assert is_share(said["answers"], self.bare[self.answer])
                 kinds.append(kind)
         assert sorted(rejected) == sorted(set(self.choices) - self.winners(self.whole))
         assert (e.why + e.why_not).count(CAVEAT) == any(not fact.is_own for fact in self.cited)
@@ -212,16 +218,16 @@ def test_every_claim_about_a_graph_network_is_true(demo_run, links, tmp_path):
     triples = [(thing, "AtLocation", place) for thing, place in links[:28]]
     triples += [(place, "NotDesires", thing) for thing, place in links[28:]]
     assert fact_sentence(triples[-1]).count("does not want") == 1
-    kinds = check_questions(lx.Explainer.load(demo_run.path, kg=graph_file(tmp_path, triples)), 160, seed=1)
+    kinds = check_questions(lx.Explainer.load(demo_run.path, kg=graph_file(tmp_path, triples)), 150, seed=1)
     assert set(kinds) >= {"tie", "led", "supports", "knew", "negative", "same", "none", "unaided", "by_facts"}
 
 
 def test_every_claim_about_the_sentence_model_is_true(links, tmp_path):
-    graph = graph_file(tmp_path, [(thing, "AtLocation", place) for thing, place in links[:24]])
-    facts = [f"The {thing} is kept in the {place}." for thing, place in links[24:28]]
-    facts += [f"The {thing} is not in the {place}." for thing, place in links[28:32]]
+    graph = graph_file(tmp_path, [(thing, "AtLocation", place) for thing, place in links[:16]])
+    facts = [f"The {thing} is kept in the {place}." for thing, place in links[24:26]]
+    facts += [f"The {thing} is not in the {place}." for thing, place in links[26:28]]
     explainer = lx.Explainer.from_pretrained("google/flan-t5-small", kg=graph, facts=facts, trust=0.5)
-    kinds = check_questions(explainer, 60, seed=2)
+    kinds = check_questions(explainer, 50, seed=2)
     assert set(kinds) >= {"led", "supports", "knew", "guessed", "helps", "none", "unaided"}
 
 

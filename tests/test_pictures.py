@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
-from matplotlib.font_manager import fontManager
+from matplotlib.font_manager import findSystemFonts, fontManager
 
 from lmexplainer import Explanation
 from lmexplainer.narrate.display import as_html
@@ -61,7 +61,7 @@ def test_users_text_stays_text(tmp_path):
 
 
 def test_chinese_is_drawn_with_a_font_that_has_it(tmp_path):
-    if not any("CJK" in font.name for font in fontManager.ttflist):
+    if not any("CJK" in path for path in findSystemFonts()):
         pytest.skip("no font with Chinese is installed")
     assert drawable("糖尿病")[0] == "糖尿病"
     with warnings.catch_warnings(action="error"):  # matplotlib warns of each glyph that it lacks
@@ -71,6 +71,7 @@ def test_chinese_is_drawn_with_a_font_that_has_it(tmp_path):
 def test_a_character_that_no_font_has_is_named(monkeypatch):
     own = [font for font in fontManager.ttflist if "mpl-data" in font.fname]
     monkeypatch.setattr(fontManager, "ttflist", own)
+    monkeypatch.setattr("lmexplainer.narrate.drawing.findSystemFonts", list)
     with pytest.warns(UserWarning, match="No installed font has '糖'"):
         assert drawable("a 糖")[0] == "a [U+7CD6]"
 

@@ -71,7 +71,7 @@ def told(unaided, facts=(), choices=CHOICES, question="Where is a toilet for fri
         ),
         (
             told([0, 0, -9], [(0, "Flats have\ntoilets.", 1), (0, "friends rent flats", 1)]),
-            "Two facts led the model to “apartment” (88%): “Flats have toilets.” and “friends rent flats”. "
+            "Two facts led the model to “apartment” (88%): “Flats have toilets.”; “friends rent flats”. "
             "Without them, “apartment” and “rest area” would tie.",
         ),
         (
@@ -147,6 +147,24 @@ def test_each_kind_of_why(e, why):
         (
             told([2, 0, 0], graph=None),
             "Not “rest area” or “stadium” (21% together): the model rates them lower.",
+        ),
+        (
+            told([2, 1, 0], [(2, ("sink", "AtLocation", "stadium"), 0.5)]),
+            "Not “rest area” or “stadium” (37% together): the model rates them lower even without facts "
+            "(at most 24% against 67%).",
+        ),
+        (
+            told(
+                [2, 0, 0],
+                choices=["Flats.", "A rest area has toilets for all.", "A stadium has them too, upstairs."],
+            ),
+            "Not the other choices (21% together): no fact was found for them, "
+            "and the model rates them lower even without facts.",
+        ),
+        (
+            told([0, 1, 0], [(0, HOME, 4), (1, ("sink", "AtLocation", "rest area"), 1)]),
+            "Not “rest area” or “stadium” (13% together): the facts do more for “apartment”, "
+            "which gets 21% with no facts.",
         ),
         (told([0, 0, 0]), "No choice was rejected."),
     ],

@@ -30,7 +30,7 @@ def why_not(e: Findings) -> str:
         rivals_by_reason[reason or shared[rival]].append(rival)
 
     answer = quoted(e.choices[e.answer]) if len(e.choices[e.answer]) < _LONG / 2 else "the answer"
-    lines = []
+    lines: list[str] = []
     for (clause, fact), rivals in rivals_by_reason.items():
         names = listed(list(dict.fromkeys(quoted(e.choices[rival]) for rival in rivals)), last="or")
         if len(lines) == len(rivals_by_reason) - 1 and len(rivals) > 1 and len(names) > _LONG:
@@ -64,7 +64,8 @@ def _shared_reasons(e: Findings, margins: list[Margin]) -> dict[int, Reason]:
         by_facts = []
     unaided = [margin.choice for margin in margins if margin.choice not in by_facts]
 
-    reasons = {}
+    bare = e.probabilities_without_graph
+    reasons: dict[int, Reason] = {}
     for lead, rivals in ((_BY_FACTS, by_facts), (_UNAIDED, unaided)):
         clause = lead
         if e.graph is None:
@@ -72,6 +73,11 @@ def _shared_reasons(e: Findings, margins: list[Margin]) -> dict[int, Reason]:
         elif not any(has_a_fact(e, rival) for rival in rivals):
             is_enough = lead == _BY_FACTS and e.basis == "facts" and e.facts[e.answer]
             clause = _NO_FACT if is_enough else f"{_NO_FACT}, and {lead}"
+        elif lead == _UNAIDED:
+            best = max((bare[rival] for rival in rivals), default=0)
+            clause += f" ({'at most ' * (len(rivals) > 1)}{percent(best)} against {percent(bare[e.answer])})"
+        else:
+            clause += f", which gets {percent(bare[e.answer])} with no facts"
         reasons |= dict.fromkeys(rivals, (clause, ""))
     return reasons
 

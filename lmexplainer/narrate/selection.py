@@ -43,7 +43,7 @@ def has_a_fact(e: Findings, choice: int) -> bool:
     """Whether facts help a choice, or one links it to the question, be it to no effect."""
     if not _own_words(e, choice) and any(mentions(fact, e.choices[choice]) for fact in e.retrieved):
         return True  # "city" beside "coastal city": the fact may be about either
-    return e.support[choice].effect >= WORTH_TELLING or any(
+    return bool(e.facts[choice]) or any(
         mentions(fact, e.question) or effect_on(e, fact, choice) >= SMALLEST_EFFECT
         for fact in facts_about(e, choice)
     )
@@ -68,9 +68,9 @@ def facts_about(e: Findings, choice: int) -> list[Fact]:
 
 
 def _names(e: Findings, fact: Fact, choice: int) -> bool:
-    """By half of the choice's own words, since a long one shares some word with many facts."""
+    """By most of the choice's own words, since a long one shares some word with many facts."""
     words = _own_words(e, choice)
-    return sum(mentions(fact, word) for word in words) >= max(len(words) / 2, 1)
+    return sum(mentions(fact, word) for word in words) > len(words) / 2
 
 
 def _own_words(e: Findings, choice: int) -> set[str]:

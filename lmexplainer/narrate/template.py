@@ -56,8 +56,7 @@ def _from_facts(e: Findings, answer: str, facts: list[Fact], if_removed: list[fl
             f"The facts as a whole led the model to {answer}, though none that was tried stands out.",
             f"With no facts, {_other_outcome(e, e.probabilities_without_graph)}",
         ]
-    separator = " and " if all(fact.is_own for fact in facts) else "; "
-    count, named = _COUNTS[len(facts) - 1], full_stop(separator.join(map(cited, facts)))
+    count, named = _COUNTS[len(facts) - 1], full_stop("; ".join(map(cited, facts)))
     without, support = ("Without it", "supports") if len(facts) == 1 else ("Without them", "support")
     if e.winners(if_removed) != e.winners(e.probabilities):
         return [f"{count} led the model to {answer}: {named}", f"{without}, {_other_outcome(e, if_removed)}"]
