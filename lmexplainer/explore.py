@@ -90,7 +90,8 @@ class Explorer(VBox):
                 self._attempt(lambda: self._switch(name, change.new))
 
         if key_of(name) not in self._switch_of:
-            switch = Checkbox(True, description=escape(fact.text), description_allow_html=True, indent=False)
+            label = escape(fact.text).replace("$", "&#36;").replace("\\", "&#92;")  # or they open mathematics
+            switch = Checkbox(True, description=label, description_allow_html=True, indent=False)
             switch.observe(on_change, "value")
             self._switch_of[key_of(name)] = switch
 

@@ -142,6 +142,9 @@ def test_someone_who_writes_no_python_drives_it_in_jupyterlab(lab):
         widget.get_by_role("button", name="Add the fact").click()
         expect(widget).to_contain_text("“The zorble is kept in the barn.”")
         assert float(widget.locator("meter").first.get_attribute("value")) > 0.5
+        widget.get_by_label("New fact").fill(odd := r"Hats cost $5 or $6, <b>or</b> \(x\).")
+        widget.get_by_role("button", name="Add the fact").click()
+        expect(widget.get_by_label(odd)).to_be_checked()
 
         widget.get_by_label("Question").fill("What do plims eat?")
         widget.get_by_label("Choices").fill("moss")
