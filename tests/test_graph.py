@@ -149,7 +149,8 @@ def test_conceptnet_relations_are_grouped_and_others_are_their_own():
     assert [groups[index] for index in indices] == ["PartOf", "PartOf", "RelatedTo", "RelatedTo"]
     assert (flips.tolist(), unseen) == ([True, False, False, False], ["treats"])
     assert relation_vocabulary(["treats", "HasA"]) == ["treats", "HasA"]
-    assert relation_vocabulary(["HasA", "treats"]) == [*groups, "treats"]
+    assert relation_vocabulary(["HasA", "treats"]) == ["HasA", "treats"]
+    assert map_relations(["Causes"], ["treats", "causes"])[0].tolist() == [1]
     indices, _, unseen = map_relations(["can't"], groups)
     assert (groups[indices[0]], unseen) == ("NotCapableOf", [])
 

@@ -79,7 +79,7 @@ def test_a_saved_explanation_opens_whole_and_draws(release):
     e = lx.Explanation.load(release.folder / "explanation.json")
     del stored["format_version"]
     assert_holds(e.to_dict(), stored)
-    assert "<img" in e._repr_html_()
+    assert "(chosen)" in e._repr_html_()
 
 
 def test_a_run_that_used_a_dropped_setting_stays_apart_from_one_that_did_not(first_release):

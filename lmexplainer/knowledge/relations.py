@@ -88,13 +88,8 @@ def canonical_relation(name: str) -> str:
 
 
 def relation_vocabulary(relations: Sequence[str]) -> list[str]:
-    """What a model learns from a graph with these relations, which are given commonest first.
-
-    If the commonest is ConceptNet's, that is the 17 groups and then any others. If not, it is all of them.
-    """
-    if relations and relations[0] not in GROUP_OF:
-        return list(relations)
-    return [*_GROUPS, *(relation for relation in relations if relation not in GROUP_OF)]
+    """What a model trained on a graph with these relations learns: the 17 groups, or the graph's own."""
+    return list(_GROUPS) if set(relations) <= set(GROUP_OF) else list(relations)
 
 
 def map_relations(
@@ -104,7 +99,8 @@ def map_relations(
 
     Those count as the vocabulary's first entry: RelatedTo, or the training graph's commonest relation.
     """
-    index_of = {name: index for index, name in enumerate(vocabulary)}
+    index_of = {canonical_relation(name): index for index, name in enumerate(vocabulary)}
+    index_of |= {name: index for index, name in enumerate(vocabulary)}
     indices, flips, unseen = np.zeros(len(relations), np.int32), np.zeros(len(relations), bool), []
     for place, relation in enumerate(relations):
         name = relation if relation in index_of else canonical_relation(relation)

@@ -18,8 +18,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .fast_layer import KEY, MESSAGE, QUERY
-from .graph_batch import GraphBatch
+from .graph_batch import KEY, MESSAGE, QUERY, GraphBatch
 
 Loop = Callable[..., None]
 Arrays = tuple[np.ndarray, ...]

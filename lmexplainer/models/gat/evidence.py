@@ -48,7 +48,9 @@ class GraphEvidence:
         facts = []
         for spellings in self._spellings:
             first, *others = map(self.kg.triple, spellings)
-            facts.append(Statement(fact_sentence(first), first, tuple(others)))
+            own = self.model.added.get(key_of(first)) if self.model.added else None
+            text = own.text if own else fact_sentence(first)
+            facts.append(Statement(text, first, tuple(others), is_own=own is not None))
         return facts
 
     def logits(self, keep: np.ndarray) -> np.ndarray:

@@ -10,9 +10,7 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 from torch_geometric.utils import scatter, softmax
 
-from .graph_batch import GraphBatch, gather
-
-KEY, MESSAGE, QUERY = range(3)  # the order of the parts
+from .graph_batch import QUERY, GraphBatch, gather
 
 
 def project(

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from ...knowledge.element_graph import ANSWER, CONTEXT, NUM_NODE_TYPES, QUESTION, ElementGraph
 
+KEY, MESSAGE, QUERY = range(3)  # the order of a node's parts, in the fast layer and its compiled loop
+
 
 def num_edge_types(num_relations: int) -> int:
     """The relations and two links from the context node, the inverses of all those, and the self-loop."""

@@ -35,6 +35,7 @@ class GraphModel:
     def __init__(self, network: Network, builder: InputBuilder, name: str, weights_hash: str) -> None:
         self.network, self.builder = network.eval().requires_grad_(False), builder
         self._name, self._weights_hash = name, weights_hash
+        self.added: dict[Named, Statement] = {}  # the facts that a user added, by their keys
         self._device = next(network.parameters()).device
         # No edit of the graph changes H^LM, so edited copies of this model share the last question's.
         self.text_vectors = lru_cache(maxsize=1)(self._text_vectors)
@@ -53,7 +54,12 @@ class GraphModel:
 
     @property
     def fingerprint(self) -> str:
-        return digest(self._weights_hash, self.description, self.kg and self.kg.hash)
+        return digest(
+            self._weights_hash,
+            self.description,
+            self.kg and self.kg.hash,
+            [f.text for f in self.added.values()],
+        )
 
     def read(self, questions: Sequence[Question]) -> Iterator[GraphEvidence]:
         for question in questions:
@@ -90,7 +96,9 @@ class GraphModel:
         if self.kg is None:
             raise ValueError("An lm_only model reads no graph, so it has no facts to edit.")
         added = graph_triples(add, self.network.config.model)
-        return self.with_graph(edit_graph(self.kg, added, _only_triples(remove)))
+        other = self.with_graph(edit_graph(self.kg, added, _only_triples(remove)))
+        other.added = self.added | {key: fact for fact in add for key in fact.keys}
+        return other
 
     def with_graph(self, kg: KnowledgeGraph) -> "GraphModel":
         """The same network, reading an edited copy of this one's graph."""
