@@ -99,7 +99,9 @@ def _proposals(
         readers = [index for index, report in enumerate(reports) if row.fact in report["read"]]
         logits = edited.answer_all([questions[index] for index in readers])
         after = {index: softmax(both[0]) for index, both in zip(readers, logits, strict=True)}
-        fixes, breaks, gain = [], [], 0.0
+        fixes: list[str] = []
+        breaks: list[str] = []
+        gain = 0.0
         for index in readers:
             question = questions[index]
             change = question.credit(after[index]) - question.credit(current[index])

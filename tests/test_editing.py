@@ -89,7 +89,7 @@ def test_the_spellings_of_a_fact_are_the_triples_with_its_key(sample_kg):
     assert all_spellings(sample_kg, ("no such", "IsA", "thing")) == []
 
 
-def test_a_new_relation_leaves_conceptnets_grounding_and_vocabulary_as_they_were(tmp_path):
+def test_a_new_relation_leaves_conceptnets_grounding_as_it_was(tmp_path):
     filler = [(f"a{number}", "RelatedTo", f"b{number}") for number in range(50_001)]
     kg = loaded([*filler, ("kidneys", "PartOf", "body")])
     edited = edit_graph(kg, add=[("zorble", "frobnicates", "blix")])

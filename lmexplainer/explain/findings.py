@@ -143,4 +143,4 @@ class Findings:
             raise ValueError(f"This is not what `Explanation.to_dict` gives: {error!r:.200}") from error
 
 
-_adapter = cache(TypeAdapter)
+_adapter: Any = cache(TypeAdapter)

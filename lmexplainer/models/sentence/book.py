@@ -95,24 +95,11 @@ class Book:
         found.sort(key=lambda one: -one[0])
 
         least = max(_LEAST_SCORE, found[0][0] - _MOST_BEHIND)
-        chosen: list[list[int]] = []
+        rows: dict[int, None] = {}
         for score, chain in found:
-            if score >= least and len(set(chain).union(*chosen)) <= _MOST_READ:
-                chosen.append(chain)
-        return [self._facts[row] for row in self._in_reading_order(chosen, terms(question.text))]
-
-    def _in_reading_order(self, chains: list[list[int]], asked: set[str]) -> list[int]:
-        """A language model follows a chain best in one piece, and starting from the question's end."""
-
-        def nearness(row: int) -> float:
-            shared = self._columns(terms(self._facts[row].text) & asked)
-            return self._rarity(self._is_kept @ self._has_word[:, shared]).max(initial=0)
-
-        rows = []
-        for first, *_ in chains:
-            longest = max((chain for chain in chains if first in chain), key=len)
-            rows += sorted(longest, key=nearness, reverse=True)
-        return list(dict.fromkeys(rows + [row for chain in chains for row in chain]))
+            if score >= least and len(rows.keys() | chain) <= _MOST_READ:
+                rows.update(dict.fromkeys(chain))
+        return [self._facts[row] for row in rows]
 
     def _chain_from(
         self, first: int, queries: _Queries, has_word: csr_array

@@ -18,7 +18,7 @@ from ...data.questions import Question
 from ...knowledge.editing import edit_graph
 from ...knowledge.encodings import SentenceEncoder
 from ...knowledge.facts import SENTENCE_VERSION, Statement, key_of, mentions, terms
-from ...knowledge.graph import KnowledgeGraph
+from ...knowledge.graph import KnowledgeGraph, Triple
 from ...knowledge.naming import concepts_named, require_triples
 from ...storage import digest, progress
 from ..interface import Named
@@ -36,7 +36,7 @@ class SentenceModel:
         encoder = SentenceEncoder(MINILM, _ENCODER_REVISION, device)
         self.book = Book(encoder)
         self._background = Background(kg, encoder) if kg and trust else None
-        self._kg, self._removed = kg, dict[Named, Named]()  # the graph's removed triples, by their keys
+        self._kg, self._removed = kg, dict[Named, Triple]()  # the graph's removed triples, by their keys
 
     @property
     def kg(self) -> KnowledgeGraph | None:
@@ -50,7 +50,7 @@ class SentenceModel:
 
     @property
     def source(self) -> str | None:
-        graph = self._kg and self._kg.name + (" (edited)" if self._removed else "")
+        graph = self._kg.name + (" (edited)" if self._removed else "") if self._kg else None
         return " and ".join(filter(None, ["your facts" if len(self.book) else None, graph])) or None
 
     @property
@@ -97,7 +97,7 @@ class SentenceModel:
         other._removed = dict(self._removed)
         for name in remove:
             self._require_fact(name)
-            if self._is_in_graph(name):
+            if not isinstance(name, str) and self._is_in_graph(name):
                 other._removed[key_of(name)] = name
         other.book = self.book.edited(add, [name for name in remove if name in self.book])
         return other
@@ -107,7 +107,7 @@ class SentenceModel:
             return False
         kg, ends = self._kg, concepts_named(self._kg, name[0]) + concepts_named(self._kg, name[2])
         between = np.flatnonzero(np.isin(kg.head, ends) & np.isin(kg.tail, ends))
-        return any(key_of(kg.triple(index)) == key_of(name) for index in between)
+        return any(key_of(kg.triple(index)) == key_of(name) for index in between.tolist())
 
     def _require_fact(self, name: Named) -> None:
         if name in self.book or self._is_in_graph(name):
