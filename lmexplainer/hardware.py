@@ -46,9 +46,7 @@ class Hardware:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
 
     def describe(self) -> dict[str, Any]:
-        cpu: dict[str, Any] = getattr(
-            torch.cpu, "get_capabilities", dict
-        )()  # not in every supported release of torch
+        cpu: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()  # older torch lacks it
         return {
             "device": torch.cuda.get_device_name() if self.device.type == "cuda" else self.device.type,
             "precision": "bf16" if self.bf16 else "fp32",

@@ -13,7 +13,6 @@ from torch import Tensor, nn
 from torch_geometric.utils import degree, scatter, softmax
 
 from ...config import Config
-from ..gat.fast_layer import KEY, MESSAGE, QUERY
 from ..gat.graph_batch import KEY, MESSAGE, QUERY, GraphBatch, gather
 from ..gat.layer import GAT, FastGATLayer
 from ..gat.reader import Reading
