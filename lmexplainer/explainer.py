@@ -1,11 +1,13 @@
 """Answer, explain and score new questions, with any model behind the seam. This is Eq. 1 of the paper."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from numbers import Integral, Real
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import pandas as pd
 from scipy.special import softmax
 
 from . import __version__
@@ -19,7 +21,6 @@ from .knowledge.facts import Statement, own_statement
 from .knowledge.graph import KnowledgeGraph
 from .knowledge.grounding import grounded_shares
 from .knowledge.relations import VERBS, canonical_relation
-from .knowledge.words import LEMMATISER
 from .models.gat.model import GraphModel, graph_triples
 from .models.interface import Model, Named
 from .models.sentence.language_model import DEFAULT, LanguageModel
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
     from .explore import Explorer
 
 RANKINGS = ("effect", "attention")
+_FILE_NAME = re.compile(r"(?i)\.(txt|md|[ct]sv|xlsx|jsonl?|parquet|gz|bz2)$|^[!-~]*$")  # or ASCII, no space
 
 
 class Explainer:
@@ -169,7 +171,7 @@ class Explainer:
             ranking, top: as in `explain`.
         """
         self._check_ranking(ranking, top)
-        settings = __version__, LEMMATISER, self.model.fingerprint, ranking, int(top)
+        settings = __version__, self.model.fingerprint, ranking, int(top)
 
         def cached(question: Question) -> Explanation:
             def build(folder: Path) -> None:
@@ -220,8 +222,7 @@ class Explainer:
             add: sentences, and triples such as ("penguin", "cannot", "fly"), or a file of them.
             remove: facts that it has. Unlike `without=`, this lets retrieval find others in their place.
         """
-        added = _own_facts(add if isinstance(add, PathLike) else _as_list(add))
-        return Explainer(self.model.with_facts(added, _names(remove)), self.run)
+        return Explainer(self.model.with_facts(_own_facts(add), _names(remove)), self.run)
 
     def retrieved_facts(self, text: str, choices: Sequence[str]) -> list[list[Named]]:
         """For each choice, every fact that the model reads: a triple, or a sentence that came as one.
@@ -283,7 +284,8 @@ def _question(text: str, choices: Sequence[str]) -> Question:
 
 
 def _own_facts(given: Any) -> list[Statement]:
-    facts = read_facts(given) if isinstance(given, str | PathLike) else _as_list(given)
+    is_file = isinstance(given, PathLike) or (isinstance(given, str) and _FILE_NAME.search(given))
+    facts = read_facts(given) if is_file else _as_list(given)
     return [own_statement(fact) for fact in facts]
 
 
@@ -297,7 +299,13 @@ def _as_list(given: Any) -> list[Any]:
         return []
     if isinstance(given, str) or not isinstance(given, Iterable):
         return [given]
-    items = list(given.itertuples(index=False, name=None) if hasattr(given, "itertuples") else given)
-    is_three_names = len(items) == 3 and all(isinstance(one, str) and not one.endswith(".") for one in items)
+    if isinstance(given, pd.DataFrame):  # one column of sentences, or triples under their headings
+        if given.shape[1] == 1:
+            return given.iloc[:, 0].dropna().tolist()
+        graph = KnowledgeGraph.load(given)
+        return [graph.triple(index) for index in range(graph.num_edges)]
+    items = list(given)
+    is_three_texts = len(items) == 3 and all(isinstance(one, str) for one in items)
+    is_three_names = is_three_texts and not all(one.endswith((".", "!", "。")) for one in items)
     is_triple = is_three_names and (isinstance(given, tuple) or canonical_relation(items[1]) in VERBS)
     return [tuple(items)] if is_triple else items

@@ -4,6 +4,7 @@ import copy
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 from scipy.special import softmax
@@ -258,3 +259,47 @@ def test_evaluate_and_explain_all_give_what_predict_gives(with_sample, sample):
     ):
         assert probabilities == pytest.approx(e.probabilities, abs=1e-4)
         assert probabilities == pytest.approx(explainer.predict(question.text, question.choices), abs=1e-4)
+
+
+def test_facts_come_from_a_file_a_sentence_or_a_table(empty, tmp_path):
+    (path := tmp_path / "my rules.txt").write_text("Wugs eat pebbles.\n")
+    assert empty.with_facts(str(path)).facts == empty.with_facts("Wugs eat pebbles.").facts == [RULES[3]]
+    assert empty.with_facts(pd.DataFrame({"rule": RULES})).facts == RULES
+    triples = pd.DataFrame({"head": ["wug"], "tail": ["pebbles"], "relation": ["eats"]})
+    assert empty.with_facts(triples).facts == ["wug eats pebbles"]
+    assert len(empty.with_facts(("Bees hum!", "Cats purr!", "Dogs bark!")).facts) == 3
+    with pytest.raises(FileNotFoundError):
+        empty.with_facts("no such rules.txt")
+
+
+def test_triples_that_differ_in_a_sign_are_two_facts(empty):
+    explainer = empty.with_facts([("x", "is", ">5"), ("x", "is", "<5"), ("x", "is", "-5"), ("x", "is", "5")])
+    assert explainer.with_facts(remove=("x", "is", "<5")).facts == ["x is >5", "x is -5", "x is 5"]
+
+
+def test_a_removed_sentence_is_not_taken_for_a_concept(empty):
+    explainer = empty.with_facts(["Bees can fly.", "Bees cannot fly at night."]).with_facts(
+        remove="Bees can fly."
+    )
+    with pytest.raises(ValueError, match="no fact"):
+        explainer.predict("Can bees fly?", ["yes", "no"], without="Bees can fly.")
+
+
+def test_a_graphs_own_relation_goes_by_any_spelling_and_a_vague_one_is_read_when_asked_for(empty):
+    kg = lx.KnowledgeGraph.load([("aspirin", "may_treat", "pain"), ("big", "is the opposite of", "small")])
+    explainer = lx.Explainer(type(empty.model)(empty.model.lm, kg, 1.0, "cpu"))
+    asked = "What may aspirin treat?", ["pain", "hunger"]
+    assert explainer.predict(*asked, ("aspirin", "may treat", "pain")) == empty.predict(*asked)
+    assert explainer.predict(*asked) != empty.predict(*asked)
+    assert explainer.retrieved_facts("What is the opposite of big?", ["small", "red"])[0]
+
+
+def test_a_loaded_model_that_is_trained_further_answers_anew(empty):
+    lm = empty.model.lm
+    model = copy.deepcopy(lm.model)
+    explainer = lx.Explainer.from_pretrained(model, tokenizer=lm.tokenizer, facts=BIRDS)
+    question = lx.Question("1", *WHICH_BIRD)
+    (before,) = explainer.explain_all(question)
+    with torch.no_grad():
+        model.lm_head.weight.mul_(0.5)
+    assert explainer.explain_all(question)[0].probabilities != pytest.approx(before.probabilities, abs=1e-3)

@@ -6,12 +6,13 @@ from typing import Any
 
 from .graph import Triple
 from .naming import as_triple, fact_key
-from .relations import VERBS, canonical_relation
+from .relations import VERBS, canonical_relation, relation_key
 from .words import STOP_WORDS, name_key, stem
 
 # These sentences are a model's input. Raise this when one changes, so that no cached result is replayed.
 SENTENCE_VERSION = 1
 MAX_CHARACTERS = 2000
+_SIGN = re.compile(r"[<>=≤≥≠%$€£]|-(?=\d)")  # names are matched by their words, yet ">5" is not "<5"
 
 # A concept may be any phrase, so it is always quoted. For these relations the plain verb would still
 # need a phrase of the right kind after it: "flowers can many colors".
@@ -51,7 +52,9 @@ def key_of(fact: Triple | str) -> Triple | str:
     if isinstance(fact, str):  # its case and signs stay: "x > 5" is not "x < 5", and "CO" is not "Co"
         return " ".join(fact.split()).removesuffix(".")
     head, relation, tail = fact
-    return fact_key((head, canonical_relation(relation), tail))
+    head, relation, tail = fact_key((head, canonical_relation(relation), tail))
+    signs = "".join(_SIGN.findall(" ".join(fact)))
+    return head, relation_key(relation) + signs, tail
 
 
 def relation_words(relation: str) -> str:
@@ -62,6 +65,12 @@ def relation_words(relation: str) -> str:
 def terms(text: str) -> set[str]:
     """The words by which facts and questions are matched: stems, without stop words."""
     return {stem(word) for word in name_key(text).split() if word not in STOP_WORDS}
+
+
+def has_phrase(text: str, phrase: str) -> bool:
+    """Whether `text` names a concept, in any inflection."""
+    whole, part = (" ".join(map(stem, name_key(one).split())) for one in (text, phrase))
+    return bool(part) and f" {part} " in f" {whole} "
 
 
 def mentions(fact: Any, text: str, but: str = "") -> bool:

@@ -42,7 +42,7 @@ def open_run(run: Run, kg: Any = None, device: str = "auto") -> GraphModel:
     title = "the paper's model" if run.path == BUNDLED else config.model
     name = f"{title} ({Path(config.encoder).name}, trained on {Path(config.dataset).name})"
     encoders = [model_fingerprint(encoder) for encoder in (config.encoder, config.concept_encoder)]
-    weights_hash = digest(file_sha256(weights), run.record["config"], encoders, builder.revisions)
+    weights_hash = digest(file_sha256(weights), run.record["config"], encoders, builder.revisions, LEMMATISER)
     return GraphModel(hardware.place(network), builder, name, weights_hash)
 
 

@@ -1,28 +1,22 @@
 """Look up a graph's facts for a language model, which believes whatever it reads: so few, and good ones."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ...data.questions import Question
 from ...knowledge.encodings import SentenceEncoder
-from ...knowledge.facts import Statement, fact_sentence, key_of
+from ...knowledge.facts import Statement, fact_sentence, key_of, terms
 from ...knowledge.graph import KnowledgeGraph
 from ...knowledge.grounding import ground, ground_choice
+from ...knowledge.relations import VERBS
 from ..interface import Named
 from .book import LONGEST_QUERY
 
-_VAGUE = (
-    "Antonym",
-    "DerivedFrom",
-    "DistinctFrom",
-    "FormOf",
-    "HasContext",
-    "RelatedTo",
-    "SimilarTo",
-    "Synonym",
-)
+Chain = tuple[int, ...]  # the ids of one triple, or of both steps of a chain
+_VAGUE = "Antonym DerivedFrom DistinctFrom FormOf HasContext RelatedTo SimilarTo Synonym".split()  # noqa: SIM905
 _LEAST_COSINE = 0.55
 _MOST_READ, _MOST_ABOUT_THE_QUESTION = 6, 2
 _FEW_FACTS = 20  # a concept with no more is specific enough to be worth looking up for its own sake
@@ -31,82 +25,84 @@ _MOST_SCORED = 40  # for one choice
 
 class _Found(NamedTuple):
     choice: int | None  # None for a fact about the question alone
-    triples: tuple[int, ...]  # one fact, or both steps of a chain
+    triples: Chain
 
 
 class Background:
     def __init__(self, kg: KnowledgeGraph, encoder: SentenceEncoder) -> None:
         self.kg, self._encoder = kg, encoder
-        is_vague = np.isin(kg.relations, _VAGUE)
-        triples = np.flatnonzero(~is_vague[kg.relation])
-        ends = np.concatenate([kg.head[triples], kg.tail[triples]])
-        order = np.argsort(ends, kind="stable")
-        # Each concept's range of triples, in either direction, and the concept at their other end.
-        self._starts = np.concatenate([[0], np.bincount(ends, minlength=kg.num_nodes).cumsum()])
-        self._triples = np.tile(triples, 2)[order]
-        self._others = np.concatenate([kg.tail[triples], kg.head[triples]])[order]
+        self._links_without = lru_cache(maxsize=4)(partial(_Links, kg))
 
     def look_up(self, question: Question, removed: Collection[Named]) -> list[Statement]:
-        """The best fact or chain for each choice, and the best about the question alone."""
+        """The best fact or chain for each choice; if there is none, the best about the question alone."""
         text = " ".join(question.text.split()[-LONGEST_QUERY:])
-        asked = ground(self.kg, text)
-        found = []
-        for choice, name in enumerate(question.choices):
-            named = ground_choice(self.kg, name)
-            links = self._links(set(asked) - set(named), named, removed)
-            found += [_Found(choice, triples) for triples in links]
-        if not found:  # "Can a zorble swim?"
-            about = self._links(asked, asked, removed) + self._about(asked, removed)
-            found = [_Found(None, triples) for triples in dict.fromkeys(about)]
-        if not found:
+        if not (found := self._candidates(text, question.choices, removed)):
             return []
-
         sentences = [". ".join(self._statement(triple).text for triple in one.triples) for one in found]
+        sentences = [sentence.replace("“", "").replace("”", "") for sentence in sentences]
         queries = [text if one.choice is None else f"{text} {question.choices[one.choice]}" for one in found]
-        plain = [sentence.replace("“", "").replace("”", "") for sentence in sentences]
-        cosines = (self._encoder(plain).astype(np.float32) * self._encoder(queries)).sum(1)
+        cosines = (self._encoder(sentences).astype(np.float32) * self._encoder(queries)).sum(1)
+
         chosen: list[_Found] = []
-        for cosine, _, one in sorted(zip(-cosines, sentences, found, strict=True), key=lambda row: row[:2]):
-            room = _MOST_ABOUT_THE_QUESTION if one.choice is None else 1
-            if -cosine >= _LEAST_COSINE and sum(other.choice == one.choice for other in chosen) < room:
-                chosen.append(one)
-        facts = [self._statement(triple) for one in chosen[:_MOST_READ] for triple in one.triples]
-        return list({key_of(fact.triple or ""): fact for fact in facts}.values())
+        for row in np.lexsort((sentences, -cosines)):
+            room = _MOST_ABOUT_THE_QUESTION if found[row].choice is None else 1
+            taken = sum(other.choice == found[row].choice for other in chosen)
+            if cosines[row] >= _LEAST_COSINE and taken < room:
+                chosen.append(found[row])
+        triples = [triple for one in chosen[:_MOST_READ] for triple in one.triples]
+        return list({key_of(self.kg.triple(triple)): self._statement(triple) for triple in triples}.values())
 
-    def _links(self, starts: Collection[int], ends: list[int], removed: Collection[Named]) -> list[tuple]:
-        """The triples that join `starts` to `ends`; if there is none, chains of two from a specific start."""
-        direct = [(triple,) for start in sorted(starts) for triple in self._between(start, ends)]
-        if direct := self._kept(direct, removed):
-            return direct
-        chains = []
-        for start in filter(self._is_specific, sorted(starts)):
-            for first, middle in zip(
-                self._triples[self._span(start)], self._others[self._span(start)], strict=True
-            ):
-                chains += [
-                    (first, second) for second in self._between(middle, [e for e in ends if e != start])
-                ]
-        return self._kept(chains, removed)
+    def _candidates(self, text: str, choices: list[str], removed: Collection[Named]) -> list[_Found]:
+        def kept(chains: list[Chain]) -> list[Chain]:
+            return [one for one in chains if not any(key_of(self.kg.triple(t)) in removed for t in one)]
 
-    def _about(self, concepts: list[int], removed: Collection[Named]) -> list[tuple]:
-        specific = filter(self._is_specific, concepts)
-        return self._kept([(triple,) for c in specific for triple in self._triples[self._span(c)]], removed)
-
-    def _between(self, start: int, ends: list[int]) -> np.ndarray:
-        return self._triples[self._span(start)][np.isin(self._others[self._span(start)], ends)]
-
-    def _kept(self, chains: list[tuple], removed: Collection[Named]) -> list[tuple]:
-        def is_kept(chain: tuple) -> bool:
-            return not any(key_of(self.kg.triple(triple)) in removed for triple in chain)
-
-        return list(filter(is_kept, chains))[:_MOST_SCORED]
-
-    def _is_specific(self, concept: int) -> bool:
-        return self._starts[concept + 1] - self._starts[concept] <= _FEW_FACTS
-
-    def _span(self, concept: int) -> slice:
-        return slice(self._starts[concept], self._starts[concept + 1])
+        # A vague relation is read only where the question asks for it: "What is the opposite of big?"
+        unasked = [name for name in _VAGUE if not terms(f"{name} {VERBS.get(name, '')}") & terms(text)]
+        links, asked = self._links_without(tuple(unasked)), ground(self.kg, text)
+        found = []
+        for choice, name in enumerate(choices):
+            named = ground_choice(self.kg, name)
+            starts = [concept for concept in asked if concept not in named]
+            chains = kept(links.direct(starts, named)) or kept(links.two_steps(starts, named))
+            found += [_Found(choice, chain) for chain in chains[:_MOST_SCORED]]
+        if found:
+            return found
+        within = kept(links.direct(asked, asked)) or kept(links.two_steps(asked, asked))  # "Can a wug swim?"
+        chains = within[:_MOST_SCORED] + kept(links.around(asked))[:_MOST_SCORED]
+        return [_Found(None, chain) for chain in dict.fromkeys(chains)]
 
     def _statement(self, index: int) -> Statement:
         triple = self.kg.triple(index)
         return Statement(fact_sentence(triple), triple)
+
+
+class _Links:
+    """Each concept's triples, in either direction, but for those of some relations."""
+
+    def __init__(self, kg: KnowledgeGraph, left_out: tuple[str, ...]) -> None:
+        triples = np.flatnonzero(~np.isin(kg.relations, left_out)[kg.relation])
+        heads, tails = kg.head[triples], kg.tail[triples]
+        order = np.argsort(ends := np.concatenate([heads, tails]), kind="stable")
+        self._starts = np.concatenate([[0], np.bincount(ends, minlength=kg.num_nodes).cumsum()])
+        self._triples, self._other_ends = np.tile(triples, 2)[order], np.concatenate([tails, heads])[order]
+
+    def direct(self, starts: list[int], ends: list[int]) -> list[Chain]:
+        return [(triple,) for start in starts for triple, other in self._of(start) if other in ends]
+
+    def two_steps(self, starts: list[int], ends: list[int]) -> list[Chain]:
+        chains: list[Chain] = []
+        for start in filter(self._is_specific, starts):
+            other_ends = [end for end in ends if end != start]
+            for first, middle in self._of(start):
+                chains += [(first, *second) for second in self.direct([middle], other_ends)]
+        return chains
+
+    def around(self, concepts: list[int]) -> list[Chain]:
+        return [(triple,) for one in filter(self._is_specific, concepts) for triple, _ in self._of(one)]
+
+    def _of(self, concept: int) -> Iterator[tuple[int, int]]:
+        span = slice(self._starts[concept], self._starts[concept + 1])
+        return zip(self._triples[span].tolist(), self._other_ends[span].tolist(), strict=True)
+
+    def _is_specific(self, concept: int) -> bool:
+        return self._starts[concept + 1] - self._starts[concept] <= _FEW_FACTS

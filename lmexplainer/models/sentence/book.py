@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, vstack
 
 from ...data.questions import Question
 from ...knowledge.encodings import SentenceEncoder
-from ...knowledge.facts import Statement, key_of, terms
+from ...knowledge.facts import Statement, has_phrase, key_of, terms
 from ...knowledge.vector_cache import cached_vectors
 from ..interface import Named
 
@@ -49,10 +49,8 @@ class Book:
     def __len__(self) -> int:
         return int(self._is_kept.sum())
 
-    def has_words(self, concept: str) -> bool:
-        """Whether some fact has all of the concept's words."""
-        words = terms(concept)
-        return bool(words) and len(words) in self._has_word[:, self._columns(words)].sum(1)
+    def has_concept(self, name: str) -> bool:
+        return any(has_phrase(fact.text, name) for fact in self.facts)
 
     @property
     def facts(self) -> list[Statement]:

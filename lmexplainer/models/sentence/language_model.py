@@ -41,7 +41,7 @@ class LanguageModel:
         if isinstance(model, str | PathLike):
             self.name = fspath(model)
             revision = _PINNED.get(self.name) or latest_revision(self.name)
-            self.fingerprint = f"{self.name}@{revision}"
+            self._origin = f"{self.name}@{revision}" if tokenizer is None else uuid4().hex
             model, own_tokenizer = _load(self.name, revision, Hardware.choose(device, "fp32").device)
             tokenizer = tokenizer or own_tokenizer
         elif not hasattr(model, "can_generate") or not model.can_generate() or not _auto_class(model.config):
@@ -49,7 +49,7 @@ class LanguageModel:
         elif tokenizer is None:
             raise ValueError("A loaded model needs its tokenizer: pass tokenizer=.")
         else:  # its owner may have changed its weights, so no cached result is known to be its own
-            self.name, self.fingerprint = model.name_or_path or type(model).__name__, uuid4().hex
+            self.name, self._origin = model.name_or_path or type(model).__name__, uuid4().hex
         self.model, self.tokenizer = model, tokenizer
         self.is_decoder = not model.config.is_encoder_decoder
         positions = getattr(model.config, "max_position_embeddings", None) or _MOST_TOKENS
@@ -57,7 +57,16 @@ class LanguageModel:
         special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
         self._known: LRUCache[Request, np.ndarray] = LRUCache(10_000)  # an edit leaves most prompts the same
-        self._lock = threading.Lock()
+        self._known_for, self._lock = self.fingerprint, threading.Lock()
+        # Padding between a shared prefix and the rest would use up a short window, so there prompts go alone.
+        window = getattr(model.config, "sliding_window", None) or _MOST_TOKENS
+        self._tokens_per_batch = _TOKENS_PER_BATCH if window >= _TOKENS_PER_BATCH else 0
+
+    @property
+    def fingerprint(self) -> str:
+        """It changes if the model is trained further: torch counts each tensor's updates."""
+        updates = sum(0 if weight.is_inference() else weight._version for weight in self.model.parameters())
+        return f"{self._origin}+{updates}"
 
     def encode(self, text: str, as_prompt: bool = False) -> Ids:
         """A prompt ends where the reply begins. A user's "</s>" stays text."""
@@ -75,12 +84,17 @@ class LanguageModel:
     def log_probabilities(self, requests: Sequence[Request]) -> list[np.ndarray]:
         """For each request, [replies]: log P(reply | prompt)."""
         with self._lock, torch.no_grad():
+            if self._known_for != (fingerprint := self.fingerprint):
+                self._known_for = fingerprint
+                self._known.clear()
             found = {request: self._known[request] for request in requests if request in self._known}
             new = sorted(set(requests) - set(found), key=lambda request: (len(request.prompt), request))
             was_training = self.model.training
             self.model.eval()
             try:
-                for batch in progress(list(_batches(new)), desc="answering", unit=" batches"):
+                for batch in progress(
+                    list(_batches(new, self._tokens_per_batch)), desc="answering", unit=" batches"
+                ):
                     found.update(zip(batch, self._score(batch), strict=True))
             finally:
                 self.model.train(was_training)
@@ -110,30 +124,27 @@ class LanguageModel:
         return self.model(**inputs, decoder_input_ids=written, use_cache=False).logits
 
     def _run_decoder(self, prompts: list[Ids], owners: Tensor, openings: list[Ids]) -> Tensor:
-        """Likewise, in three steps that each run once: what all prompts share, their rests, the openings."""
-        shared = _shared_length([prompt[:-2] for prompt in prompts])
-        steps = [
-            ([prompts[0][:shared]], "right", owners.new_zeros(len(prompts))),
-            ([prompt[shared:-1] for prompt in prompts], "left", owners),
-        ]
-        cache, seen = None, owners.new_ones(1, 0)
-        for sequences, side, next_rows in steps:
-            if any(sequences):
-                output, seen = self._continue(sequences, side, cache, seen, keep=1)
-                cache = output.cache
-                cache.reorder_cache(next_rows)
-            seen = seen[next_rows]
-        rows = zip(owners.tolist(), openings, strict=True)
-        sequences = [(prompts[owner][-1], *opening) for owner, opening in rows]
-        return self._continue(sequences, "right", cache, seen, keep=0)[0].logits
+        """Likewise, in three steps, so that no token is run twice. Each goes on from the cache before it."""
+        cache, mask = None, owners.new_ones(len(prompts), 0)
+        # 1. The prefix that all prompts share, once. Its cache is then copied for each prompt.
+        if shared := _shared_length([prompt[:-2] for prompt in prompts]):
+            output, mask = self._continue([prompts[0][:shared]], None, mask[:1])
+            cache, mask = output.cache, mask.expand(len(prompts), -1)
+            cache.reorder_cache(owners.new_zeros(len(prompts)))
+        # 2. The rest of each prompt, but for its last token. That cache is copied for each of its openings.
+        output, mask = self._continue([prompt[shared:-1] for prompt in prompts], cache, mask)
+        output.cache.reorder_cache(owners)
+        # 3. The last token and the opening, with the logits of every step.
+        rows = [(prompts[owner][-1], *opening) for owner, opening in zip(owners, openings, strict=True)]
+        return self._continue(rows, output.cache, mask[owners], is_reply=True)[0].logits
 
-    def _continue(self, sequences: list[Ids], side: str, cache: Any, seen: Tensor, keep: int) -> Any:
-        """Run `sequences` after the tokens in `cache`, whose mask is `seen`. Also gives the new mask."""
-        ids, mask = self._padded(sequences, side)
-        seen = torch.cat([seen, mask], dim=1)
-        positions = (seen.cumsum(1) - 1).clamp(min=0)[:, -ids.size(1) :]  # padding takes no position
-        options = {"cache": cache, "use_cache": True, "logits_to_keep": keep}
-        return self.model(input_ids=ids, attention_mask=seen, position_ids=positions, **options), seen
+    def _continue(self, rows: list[Ids], cache: Any, mask: Tensor, is_reply: bool = False) -> Any:
+        """Run `rows` after the tokens in `cache`, whose padding is in `mask`. Also gives the longer mask."""
+        ids, own_mask = self._padded(rows, "right" if is_reply else "left")
+        mask = torch.cat([mask, own_mask], dim=1)
+        positions = (mask.cumsum(1) - 1).clamp(min=0)[:, -ids.size(1) :]  # padding takes no position
+        options = {"cache": cache, "use_cache": True, "logits_to_keep": 0 if is_reply else 1}  # 0 is all
+        return self.model(input_ids=ids, attention_mask=mask, position_ids=positions, **options), mask
 
     def _padded(self, sequences: Sequence[Ids], side: str = "right") -> tuple[Tensor, Tensor]:
         rows = [torch.tensor(ids, device=self.model.device) for ids in sequences]
@@ -141,13 +152,16 @@ class LanguageModel:
         return ids.clamp(min=0), (ids >= 0).long()
 
 
-def _batches(requests: Sequence[Request]) -> Iterator[list[Request]]:
+def _batches(requests: Sequence[Request], most_tokens: int) -> Iterator[list[Request]]:
     batch: list[Request] = []
+    tokens = 0
     for request in requests:
-        if batch and (len(batch) + 1) * len(request.prompt) > _TOKENS_PER_BATCH:
+        size = len(request.prompt) + sum(map(len, request.replies))
+        if batch and tokens + size > most_tokens:
             yield batch
-            batch = []
+            batch, tokens = [], 0
         batch.append(request)
+        tokens += size
     if batch:
         yield batch
 

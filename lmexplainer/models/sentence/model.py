@@ -17,9 +17,10 @@ from ...config import MINILM
 from ...data.questions import Question
 from ...knowledge.editing import edit_graph
 from ...knowledge.encodings import SentenceEncoder
-from ...knowledge.facts import SENTENCE_VERSION, Statement, key_of, mentions, terms
+from ...knowledge.facts import SENTENCE_VERSION, Statement, has_phrase, key_of, mentions
 from ...knowledge.graph import KnowledgeGraph, Triple
 from ...knowledge.naming import concepts_named, require_triples
+from ...knowledge.words import LEMMATISER
 from ...storage import digest, progress
 from ..interface import Named
 from .background import Background
@@ -62,7 +63,9 @@ class SentenceModel:
     def fingerprint(self) -> str:
         graph = self._kg and (self._kg.hash, sorted(self._removed))
         own = [(fact.text, fact.triple) for fact in self.book.facts]
-        return digest(SENTENCE_VERSION, PROMPT_VERSION, self.lm.fingerprint, self.description, graph, own)
+        return digest(
+            SENTENCE_VERSION, PROMPT_VERSION, LEMMATISER, self.lm.fingerprint, self.description, graph, own
+        )
 
     def read(self, questions: Sequence[Question]) -> Iterator["SentenceEvidence"]:
         for question in progress(questions, desc="retrieving", unit=" questions"):
@@ -86,7 +89,7 @@ class SentenceModel:
     def require(self, named: Sequence[Named]) -> None:
         for name in named:
             is_concept = isinstance(name, str) and (
-                self.book.has_words(name) or (self._kg and concepts_named(self._kg, name))
+                self.book.has_concept(name) or (self._kg and concepts_named(self._kg, name))
             )
             if not is_concept:
                 self._require_fact(name)
@@ -156,12 +159,12 @@ class SentenceEvidence:
         return self.direct_facts()
 
     def without(self, named: Sequence[Named]) -> "SentenceEvidence":
-        """A text that is no fact is a concept, and takes along each fact that has all of its words."""
+        """A text that is no fact is a concept, and takes along each fact that names it."""
         keys = set(map(key_of, named))
-        concepts = [terms(name) for name in named if isinstance(name, str) and name not in self.model.book]
+        concepts = [name for name in named if isinstance(name, str) and name not in self.model.book]
 
         def is_deleted(fact: Statement) -> bool:
-            return bool(fact.keys & keys) or any(words and words <= terms(fact.text) for words in concepts)
+            return bool(fact.keys & keys) or any(has_phrase(fact.text, name) for name in concepts)
 
         return replace(self, facts=[fact for fact in self.facts if not is_deleted(fact)])
 
