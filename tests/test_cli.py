@@ -81,7 +81,7 @@ def test_train_takes_settings_as_flags(run, demo_run):
         (["explain"], "Missing argument"),
         (["--profile", "demo"], "No such option"),
         (["explain", "none.csv"], "none.csv"),
-        (["explain", "Why?", "one"], "at least 2"),
+        (["explain", "Why?", "one"], "2 to 100 choices"),
         (["explain", "quiz.csv", "--columns", "{text"], "--columns takes JSON"),
         (["explain", "quiz.csv", "--html", "quiz.csv"], "ends in .html"),
         (["explain", "Why?", "a", "b", "--trust", "2"], "from 0 to 1"),

@@ -63,7 +63,7 @@ def test_an_error_shows_in_the_widget_and_changes_nothing(reader):
     explorer = reader.explore(*QUESTION)
     before = explorer._bars.value, switches(explorer)
     press(explorer, "Ask", Choices="barn")
-    assert "at least 2 choices" in explorer._message.value
+    assert "2 to 100 choices" in explorer._message.value
     press(explorer, "Add the fact", New_fact=" ")
     assert "A fact has 1 to" in explorer._message.value
     assert (explorer._bars.value, switches(explorer)) == before
@@ -149,7 +149,7 @@ def test_someone_who_writes_no_python_drives_it_in_jupyterlab(lab):
         widget.get_by_label("Question").fill("What do plims eat?")
         widget.get_by_label("Choices").fill("moss")
         widget.get_by_role("button", name="Ask").click()
-        expect(widget).to_contain_text("at least 2 choices")
+        expect(widget).to_contain_text("2 to 100 choices")
         widget.get_by_label("Choices").fill("moss\nnectar")
         widget.get_by_role("button", name="Ask").click()
         expect(widget).to_contain_text(f"“{RULES[1]}”")

@@ -56,7 +56,7 @@ def test_own_questions_and_relations_train_and_never_pass_for_a_benchmark(sample
     with pytest.warns(UserWarning, match="name a concept of facts.csv"):
         run = lx.train(config := lx.Config.from_profile("demo", **settings))
     assert sorted(run.record["relations"]) == ["baked in", "slices"]
-    assert (run.config.dataset, publish(tmp_path, tmp_path / "results")) == ("./csqa", [])
+    assert (run.record["config"]["dataset"], publish(tmp_path, tmp_path / "results")) == ("./csqa", [])
     assert pd.read_csv(run.path / "predictions.csv")["id"].str.startswith("'=").all()
 
     save(sample["test"], folder / "train.jsonl")
@@ -70,7 +70,7 @@ def test_grounded_shares_count_questions_and_choices(demo_run, graph_from):
         lx.Question("1", "What do knives cut?", ["bread", "air"]),
         lx.Question("2", "Eh?", ["x", "y"]),
     ]
-    with pytest.warns(UserWarning, match="50% of the questions and 25% of the choices"):
+    with pytest.warns(UserWarning, match="Only 25% of the choices"):
         assert explainer.grounded_shares(questions) == {"questions": 0.5, "choices": 0.25}
 
 
@@ -127,7 +127,7 @@ def test_training_takes_named_columns_a_file_of_answers_and_a_loaded_graph(sampl
     run = lx.train(config)
     graph = lx.KnowledgeGraph.load(tmp_path / "g.csv", columns=kg_columns)
     assert lx.train(lx.Config.from_profile("demo", **settings, kg=graph)) == run
-    assert (run.record["graph"]["edges"], run.config.answers_file) == (2, "labels.lst")
+    assert (run.record["graph"]["edges"], run.record["config"]["answers_file"]) == (2, "labels.lst")
 
 
 def test_explain_all_takes_a_file_and_a_carriage_return_starts_no_row(explainer, tmp_path, monkeypatch):
