@@ -45,7 +45,8 @@ def fact_checks(all_answered: Sequence[Answered], source_concepts: Mapping[str, 
 
 def _first_is_strongest(answered: Answered, e: Findings) -> bool:
     """Against deleting every fact of the answer's graph. Listing none is right only if the graph has none."""
-    facts = answered.facts_of(e.answer)
+    read = set(answered.read_for(e.answer))
+    facts = [i for i, fact in enumerate(answered.facts) if read & {fact.triple, *fact.other_spellings}]
     if not facts or not e.facts[e.answer]:
         return not facts
     keep = np.arange(len(answered.facts)) != np.array(facts)[:, None]  # [trials, facts]: each deletes one
