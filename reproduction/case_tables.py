@@ -95,8 +95,8 @@ def _generated(question: Question, text: str) -> str:
 def _about_paths(record: Mapping[str, Any]) -> str:
     config, counts = record["config"], record["questions"]
     return (
-        f"Our KagNet, with {Path(config['encoder']).name} as its language model (LoRA on the top "
-        f"{config['tuned_layers']} of its layers) and at most {config['max_nodes']} nodes a graph, from "
+        f"Our KagNet, with {Path(config['encoder']).name} as its language model (LoRA on "
+        f"{config['tuned_layers']} top layer) and at most {config['max_nodes']} nodes a graph, from "
         f"{record['graph']['name']}. Trained for {config['epochs']} epoch on CommonsenseQA's "
         f"{counts['train']:,} training questions, it scores {record['metrics']['dev_accuracy']:.1%} on dev, "
         "where chance is 20%. Shown: the four paths to its own answer that it weighs most."
@@ -106,7 +106,7 @@ def _about_paths(record: Mapping[str, Any]) -> str:
 def _about_generator(record: Mapping[str, Any]) -> str:
     counts, perplexity = record["records"], record["dev_perplexity"]
     return (
-        f"GPT-2, with its top {record['tuned_layers']} layers tuned for one pass over {counts['train']:,} "
+        f"GPT-2, with its top {record['tuned_layers']} layers tuned for one epoch on {counts['train']:,} "
         f"human explanations. They were drawn from {counts['available']:,} records, which are "
         f"{counts['available'] / _ECQA_RECORDS:.0%} of ECQA, and never from these questions. "
         f"Its perplexity on {counts['dev']} dev records went from {perplexity['before']:.1f} to "
