@@ -79,7 +79,7 @@ def explain_case(
         question,
         e,
         attended=[element.concept for element in by_attention.reason_elements],
-        chat={narrator.prompts: chat_texts(narrator, by_attention) for narrator in narrators},
+        chat={narrator.prompts or "paper": chat_texts(narrator, by_attention) for narrator in narrators},
     )
 
 

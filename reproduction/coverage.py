@@ -14,7 +14,8 @@ from .controls import has_direct_fact
 
 def coverage(kg: KnowledgeGraph, questions: Sequence[Question]) -> dict[str, float]:
     """Shares of the choices. A direct fact is one triple between the question and a choice."""
-    right, wrong = [], []
+    right: list[bool] = []
+    wrong: list[bool] = []
     for question in questions:
         for choice, is_linked in enumerate(has_direct_fact(kg, question)):
             (right if choice == question.answer else wrong).append(is_linked)

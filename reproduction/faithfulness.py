@@ -53,7 +53,7 @@ def deletion_checks(all_answered: Sequence[Answered]) -> list[Row]:
     """The fall in the answer's log-odds without the top k concepts, and with nothing else in its graph."""
     falls = defaultdict(list)
     for index, answered in enumerate(progress(all_answered, desc="deleting")):
-        trials = {}
+        trials: dict[tuple[str, str, int], Graphs] = {}
         for ranking, order in rankings(answered, seed=index).items():
             for size in SIZES:
                 top = order[:size]

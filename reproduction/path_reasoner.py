@@ -40,7 +40,8 @@ def weighted_paths(evidence: GraphEvidence, choice: int) -> list[tuple[ConceptPa
 @torch.no_grad()
 def _path_weights(reader: KagNet, graphs: GraphBatch, text: Tensor) -> tuple[list[Paths], Tensor]:
     """A path weighs its attention within its pair of concepts, times that pair's attention."""
-    by_length, encodings, seen = [], [], {}
+    by_length, encodings = [], []
+    seen: dict[str, Tensor] = {}
 
     def encode(h: Tensor, paths: Paths) -> Tensor:
         encoded = reader.encode(h, paths)
