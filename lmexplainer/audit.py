@@ -13,7 +13,7 @@ from scipy.special import softmax
 from . import __version__
 from .data.questions import Question, leaders
 from .explain.measuring import evidence_for
-from .explain.odds import WORTH_TELLING, log_odds
+from .explain.odds import WORTH_TELLING, log_odds_of
 from .models.interface import Model
 from .narrate.display import escape, html_block, table
 from .storage import cached_stage, progress, reading_cache
@@ -21,7 +21,8 @@ from .storage import cached_stage, progress, reading_cache
 if TYPE_CHECKING:
     from .explainer import Explainer
 
-_ENOUGH = 0.75  # once the facts tried explain this share of a right answer, the others are not tried
+_SURE = 0.9  # a probability
+_ENOUGH = 0.75  # a share of what all of a question's facts are worth
 _LEAST_GAIN = 0.25  # in probability: a removal that only tips a near tie says nothing of the fact
 _MOST_SHOWN = 20
 
@@ -124,35 +125,34 @@ def _cached_report(model: Model, fingerprint: str, question: Question) -> dict[s
 
 
 def _report(model: Model, question: Question) -> dict[str, Any]:
-    """A fact helps a right answer, or misleads to a wrong one, if deleting it changes that or does much."""
-    evidence, key = evidence_for(model, question), question.answer or 0
+    """One question's probabilities, the facts that it reads, and a row for each fact that was deleted."""
+    evidence = evidence_for(model, question)
     every_fact = np.arange(len(evidence.facts))
-    (whole,) = evidence.logits(np.ones((1, len(every_fact)), bool))
-    (bare,) = evidence.logits_without_facts([question.text])
-    answer, before = int(whole.argmax()), question.credit(softmax(whole))
-    gain = log_odds(whole)[answer] - log_odds(bare)[answer]
+    whole = softmax(evidence.logits(np.ones((1, len(every_fact)), bool))[0])
+    bare = softmax(evidence.logits_without_facts([question.text])[0])
+    answer, key = int(whole.argmax()), question.answer or 0
+    gain = log_odds_of(whole)[answer] - log_odds_of(bare)[answer]  # what all the facts are worth
 
-    untried = list(dict.fromkeys(evidence.shortlist(answer) + evidence.shortlist(key)))
-    rows, unexplained = [], _ENOUGH * gain
-    while untried and (before < 1 or unexplained > WORTH_TELLING / 2):
-        count = len(untried) if before < 1 else 2
+    # Where the answer is surely right no fact does harm, so stop once those that help are found.
+    is_sure, unexplained = whole[key] >= _SURE, _ENOUGH * gain
+    untried, rows = list(dict.fromkeys(evidence.shortlist(answer) + evidence.shortlist(key))), []
+    while untried and not (is_sure and unexplained < WORTH_TELLING / 2):
+        count = 2 if is_sure else len(untried)
         tried, untried = untried[:count], untried[count:]
-        for fact, logits in zip(tried, evidence.logits(every_fact != np.array(tried)[:, None]), strict=True):
-            fall, after = log_odds(whole) - log_odds(logits), question.credit(softmax(logits))
-            unexplained -= max(fall[answer], 0)
-            helps = before > after or (before == 1 and fall[key] >= WORTH_TELLING)
-            misleads = before < after or (before < 1 and min(fall[answer], -fall[key]) >= WORTH_TELLING)
-            harm = softmax(logits)[key] - softmax(whole)[key]
-            read = evidence.facts[fact]
-            rows.append((read.text, int(helps), int(misleads), float(harm), read.triple))
-    is_settled = gain >= WORTH_TELLING or leaders(softmax(whole)) != leaders(softmax(bare))
-    read_texts = [fact.text for fact in evidence.facts]
-    return {
-        "probabilities": softmax(whole).tolist(),
-        "facts": rows,
-        "read": read_texts,
-        "is_settled": bool(is_settled),
-    }
+        keep = every_fact != np.array(tried)[:, None]  # [tried, facts]: each trial deletes one
+        for fact, without in zip(tried, softmax(evidence.logits(keep), axis=1), strict=True):
+            effect = log_odds_of(whole)[key] - log_odds_of(without)[key]
+            unexplained -= max(effect, 0)
+            change = question.credit(without) - question.credit(whole)
+            helps = change < 0 or effect >= WORTH_TELLING
+            misleads = change > 0 or (effect <= -WORTH_TELLING and not is_sure)
+            read, harm = evidence.facts[fact], float(without[key] - whole[key])
+            rows.append((read.text, int(helps), int(misleads), harm, read.triple))
+
+    some_fact_helps = answer == key and any(helps for _, helps, *_ in rows)
+    is_settled = gain >= WORTH_TELLING or leaders(whole) != leaders(bare) or some_fact_helps
+    texts = [fact.text for fact in evidence.facts]
+    return {"probabilities": whole.tolist(), "facts": rows, "read": texts, "is_settled": bool(is_settled)}
 
 
 def _heading(title: str, rows: pd.DataFrame) -> str:
