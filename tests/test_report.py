@@ -266,11 +266,12 @@ def test_publishing_copies_benchmark_records_without_weights(demo_run, tmp_path)
 
 def test_published_scores_follow_from_published_predictions(real_data):
     runs = runs_in(RESULTS)
+    datasets = {name: load_dataset(name) for name in {run.config.dataset for run in runs}}
     assert runs
     for run in runs:
-        with (run.path / "predictions.csv").open() as file:
+        with (run.path / "predictions.csv").open(encoding="utf-8-sig") as file:
             rows = list(csv.DictReader(file))
-        splits = load_dataset(run.config.dataset)
+        splits = datasets[run.config.dataset]
         for split in ("dev", "test"):
             predicted = [(row["id"], row["predicted"]) for row in rows if row["split"] == split]
             truth = [(question.id, question.labels[question.answer]) for question in splits[split]]
