@@ -19,7 +19,7 @@ MAX_FACTS = 1_000_000
 LONGEST_QUERY = 60  # words, from the end of the text: a passage comes before its question
 _MOST_READ = 6
 _WORDS_WEIGHT = 0.3  # of shared words beside the cosine. They find names that the sentence encoder never met
-_LEAST_SCORE, _MOST_BEHIND = 0.35, 0.25  # a fact under the first, or this far behind the best, is unrelated
+_LEAST_SCORE, _MOST_BEHIND = 0.35, 0.17  # a fact under the first, or this far behind the best, is unrelated
 _CHAIN_STARTS, _CHAIN_COST = 8, 0.05
 
 
@@ -29,8 +29,12 @@ class _Queries(NamedTuple):
     weights: np.ndarray  # [queries, words]: each word's share of a query. Rare words count for more
 
     def score(self, vectors: np.ndarray, has_word: Any) -> np.ndarray:
-        """[facts, dim], [facts, words] -> [facts]: by the query that suits each fact best."""
-        return (vectors @ self.vectors.T + _WORDS_WEIGHT * (has_word @ self.weights.T)).max(1)
+        """[facts, dim], [facts, words] -> [facts]: halfway between its best query and its average one.
+
+        By the best alone, each wrong choice would bring along a fact that only shares its words.
+        """
+        scores = vectors @ self.vectors.T + _WORDS_WEIGHT * (has_word @ self.weights.T)  # [facts, queries]
+        return (scores.max(1) + scores.mean(1)) / 2
 
 
 class Book:
