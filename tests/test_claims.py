@@ -29,12 +29,13 @@ WHY = {
     "tie": rf"A tie: the model finds (?P<tied>{NAMES}) equally likely \((?P<share>{SHARE}) each\)\.",
     "led": rf"{COUNTED} led the model to {ANSWER}: (?P<facts>.+?) Without (?:it|them), {OUTCOME}",
     "supports": rf"{COUNTED} supports? {ANSWER}: (?P<facts>.+?) Without (?:it|them), "
-    rf"(?:(?P<others>other facts would give the same answer)|this answer would still win) "
-    rf"\((?P<left>{SHARE})\)\.",
+    rf"this answer would still win \((?P<left>{SHARE})\)\.",
     "whole": rf"The facts as a whole led the model to {ANSWER}, though none that was tried stands out\. "
     rf"With no facts, {OUTCOME}",
-    "knew": rf"No fact decided this: the model chose {ANSWER} from what it knew\.",
-    "guessed": rf"No fact decided this: the model guessed {ANSWER}, where chance is (?P<chance>{SHARE})\.",
+    "knew": rf"No fact (?:decided this|was needed): the model chose {ANSWER} from what it knew\.",
+    "guessed": rf"No fact (?:decided this|was needed): the model guessed {ANSWER}, where chance is (?P<chance>{SHARE})\.",
+    "offsets": r"The other facts pull it away, and this pulls it back: "
+    rf"(?P<offsets>.+?) Without that, {OUTCOME}",
     "agrees": rf"One fact agrees: {FACT}\.?",
     "negative": r"Take care: the model counts a negative fact as support\.",
     "repeated": r"The answer is listed more than once, which splits its probability\.",
@@ -119,10 +120,11 @@ class Checker:
             case "supports":
                 assert self.winners(after) == self.winners(self.whole)
                 assert is_share(said["left"], after[answer])
-                needs_facts = self.winners(self.bare) != self.winners(after)
-                assert (
-                    (needs_facts or after[answer] > self.bare[answer]) if said["others"] else not needs_facts
-                )
+            case "offsets":
+                self.told = [self.fact(words) for words in said["offsets"].rstrip(".").split("; ")]
+                after = self.explainer.with_facts(remove=self.told).predict(self.text, self.choices)
+                winners = set(names_in(said["winners"] or said["tied"]))
+                assert winners == self.winners(after) != self.winners(self.bare)
             case "knew" | "guessed":
                 assert self.winners(self.bare) == self.winners(self.whole)
                 chance = 1 / len(self.choices)

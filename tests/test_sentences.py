@@ -82,7 +82,7 @@ def told(unaided, facts=(), choices=CHOICES, question="Where is a toilet for fri
         (
             told([0, 1, -9], [(0, HOME, 3)], probabilities_if_removed=[0.9, 0.1, 0.0]),
             "One fact supports “apartment” (88%): “toilet” is found in “apartment”. "
-            "Without it, other facts would give the same answer (90%).",
+            "Without it, this answer would still win (90%).",
         ),
         (
             told([0, -9, 1], [(2, NEVER, -3)]),

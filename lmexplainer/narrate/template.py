@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ..explain.findings import Fact, Findings, Narration
-from ..explain.odds import WORTH_TELLING, log_odds_of
 from .checking import cited_concepts
 from .phrases import cited, full_stop, listed, percent, quoted
 from .rivals import why_not
@@ -36,7 +35,7 @@ def _why(e: Findings, if_removed: list[float]) -> str:
     elif e.basis == "facts":
         sentences = _from_facts(e, answer, facts, if_removed)
     else:
-        sentences = _from_the_model(e, answer, facts)
+        sentences = _from_the_model(e, answer, facts, if_removed)
 
     if any(is_misread(e, fact, e.answer) for fact in facts):
         sentences.append("Take care: the model counts a negative fact as support.")
@@ -60,20 +59,23 @@ def _from_facts(e: Findings, answer: str, facts: list[Fact], if_removed: list[fl
     without, support = ("Without it", "supports") if len(facts) == 1 else ("Without them", "support")
     if e.winners(if_removed) != e.winners(e.probabilities):
         return [f"{count} led the model to {answer}: {named}", f"{without}, {_other_outcome(e, if_removed)}"]
-
-    gain = log_odds_of(if_removed) - log_odds_of(e.probabilities_without_graph)
-    others_stand_in = e.graph_changed_answer or gain[e.answer] >= WORTH_TELLING
-    outcome = "other facts would give the same answer" if others_stand_in else "this answer would still win"
     left = percent(if_removed[e.answer])
-    return [f"{count} {support} {answer}: {named}", f"{without}, {outcome} ({left})."]
+    return [f"{count} {support} {answer}: {named}", f"{without}, this answer would still win ({left})."]
 
 
-def _from_the_model(e: Findings, answer: str, facts: list[Fact]) -> list[str]:
+def _from_the_model(e: Findings, answer: str, facts: list[Fact], if_removed: list[float]) -> list[str]:
     chance = 1 / len(e.choices)
     if e.probabilities[e.answer] < chance + _GUESS * (1 - chance):
         how = f"the model guessed {answer}, where chance is {percent(chance)}"
     else:
         how = f"the model chose {answer} from what it knew"
+    if e.winners(if_removed) != e.winners(e.probabilities):  # its facts only make up for the others
+        named = full_stop("; ".join(map(cited, e.facts[e.answer])))
+        return [
+            f"No fact was needed: {how}.",
+            f"The other facts pull it away, and this pulls it back: {named}",
+            f"Without that, {_other_outcome(e, if_removed)}",
+        ]
     opening = "No fact decided this:" if e.graph else "With no facts to read,"
     return [f"{opening} {how}.", *(full_stop(f"One fact agrees: {cited(fact)}") for fact in facts)]
 
