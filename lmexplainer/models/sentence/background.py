@@ -17,7 +17,7 @@ from .book import LONGEST_QUERY
 
 Chain = tuple[int, ...]  # the ids of one triple, or of both steps of a chain
 _VAGUE = "Antonym DerivedFrom DistinctFrom FormOf HasContext RelatedTo SimilarTo Synonym".split()  # noqa: SIM905
-_LEAST_COSINE = 0.55
+_LEAST_COSINE = 0.6
 _MOST_READ, _MOST_ABOUT_THE_QUESTION = 6, 2
 _FEW_FACTS = 20  # a concept with no more is specific enough to be worth looking up for its own sake
 _MOST_SCORED = 40  # for one choice
@@ -63,6 +63,8 @@ class Background:
         for choice, name in enumerate(choices):
             named = ground_choice(self.kg, name)
             starts = [concept for concept in asked if concept not in named]
+            # One stray word of a long choice does not stand for it.
+            named = [one for one in named if 2 * len(terms(self.kg.concept(one))) >= len(terms(name))]
             chains = kept(links.direct(starts, named)) or kept(links.two_steps(starts, named))
             found += [_Found(choice, chain) for chain in chains[:_MOST_SCORED]]
         if found:
