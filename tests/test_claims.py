@@ -33,7 +33,8 @@ WHY = {
     "whole": rf"The facts as a whole led the model to {ANSWER}, though none that was tried stands out\. "
     rf"With no facts, {OUTCOME}",
     "knew": rf"No fact (?:decided this|was needed): the model chose {ANSWER} from what it knew\.",
-    "guessed": rf"No fact (?:decided this|was needed): the model guessed {ANSWER}, where chance is (?P<chance>{SHARE})\.",
+    "guessed": rf"No fact (?:decided this|was needed): the model guessed {ANSWER}, "
+    rf"where chance is (?P<chance>{SHARE})\.",
     "offsets": r"The other facts pull it away, and this pulls it back: "
     rf"(?P<offsets>.+?) Without that, {OUTCOME}",
     "agrees": rf"One fact agrees: {FACT}\.?",
