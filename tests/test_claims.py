@@ -29,7 +29,7 @@ WHY = {
     "tie": rf"A tie: the model finds (?P<tied>{NAMES}) equally likely \((?P<share>{SHARE}) each\)\.",
     "led": rf"{COUNTED} led the model to {ANSWER}: (?P<facts>.+?) Without (?:it|them), {OUTCOME}",
     "supports": rf"{COUNTED} supports? {ANSWER}: (?P<facts>.+?) Without (?:it|them), "
-    rf"this answer would still win \((?P<left>{SHARE})\)\.",
+    rf"(?:and with what is retrieved instead, )?this answer would still win \((?P<left>{SHARE})\)\.",
     "whole": rf"The facts as a whole led the model to {ANSWER}, though none that was tried stands out\. "
     rf"With no facts, {OUTCOME}",
     "knew": rf"No fact (?:decided this|was needed): the model chose {ANSWER} from what it knew\.",

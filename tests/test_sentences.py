@@ -91,7 +91,13 @@ def told(unaided, facts=(), choices=CHOICES, question="Where is a toilet for fri
         ),
         (
             told([2, 0, -9], [(0, HOME, 3), (1, STOP, 4)]),  # it scores higher with no facts at all
-            "No fact decided this: the model chose “apartment” (73%) from what it knew. "
+            "No fact was needed: the model chose “apartment” (73%) from what it knew. The other facts pull "
+            "it away, and this pulls it back: “toilet” is found in “apartment”. Without that, the model "
+            "would choose “rest area”.",
+        ),
+        (
+            told([2, 0, -9], [(0, HOME, 0.3)]),
+            "No fact decided this: the model chose “apartment” (91%) from what it knew. "
             "One fact agrees: “toilet” is found in “apartment”.",
         ),
         (

@@ -222,7 +222,7 @@ def test_a_run_at_chance_warns(config):
         )
     e = lx.Explainer.load(run.path).explain("What barks?", ["dog", "cat"])
     assert (e.reason_elements, e.graph_changed_answer) == ([], False)
-    assert "reads no graph" in e.why
+    assert "With no facts to read" in e.why
 
 
 @pytest.mark.parametrize(

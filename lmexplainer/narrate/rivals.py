@@ -8,7 +8,8 @@ from ..knowledge.facts import key_of, terms
 from .phrases import cited, full_stop, listed, percent, quoted
 from .selection import facts_about, has_a_fact, is_misread, told_facts, told_objection
 
-_CONTENDER = 0.15  # from this probability up, a rival's fact is named. The closest rival's always is
+_CONTENDER = 0.15  # from this probability up, a rival's fact is named
+_NO_HOPE = 0.05  # under this, not even the closest rival's is: in log-odds, a mere mention then looks large
 _LONG = 60  # characters; longer names are not repeated where a reader can do without them
 _UNAIDED = "the model rates {it} lower even without facts"
 _BY_FACTS = "the facts do more for {answer}"
@@ -50,7 +51,8 @@ def _own_reason(e: Findings, margin: Margin, is_closest: bool) -> Reason | None:
         if margin.wording >= SMALLEST_EFFECT or margin.graph <= 0:
             return f"{_SAME_FACT}; {_UNAIDED}", ""
         return f"{_SAME_FACT}; the model just weighs the facts in favour of {{answer}}", ""
-    if (facts := told_facts(e, rival)) and (is_closest or e.probabilities[rival] >= _CONTENDER):
+    least = _NO_HOPE if is_closest else _CONTENDER
+    if (facts := told_facts(e, rival)) and e.probabilities[rival] >= least:
         helps = "the model counts a negative fact for" if is_misread(e, facts[0], rival) else "a fact helps"
         lead = _BY_FACTS if _facts_lead(e, margin) else _UNAIDED
         return f"{helps} {{it}} ({{fact}}), but {lead}", cited(facts[0])

@@ -60,6 +60,8 @@ def _from_facts(e: Findings, answer: str, facts: list[Fact], if_removed: list[fl
     if e.winners(if_removed) != e.winners(e.probabilities):
         return [f"{count} led the model to {answer}: {named}", f"{without}, {_other_outcome(e, if_removed)}"]
     left = percent(if_removed[e.answer])
+    if if_removed[e.answer] >= e.probabilities[e.answer]:  # deletion alone lowers it, so retrieval made up
+        without += ", and with what is retrieved instead"
     return [f"{count} {support} {answer}: {named}", f"{without}, this answer would still win ({left})."]
 
 
