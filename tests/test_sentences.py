@@ -82,7 +82,7 @@ def told(unaided, facts=(), choices=CHOICES, question="Where is a toilet for fri
         (
             told([0, 1, -9], [(0, HOME, 3)], probabilities_if_removed=[0.9, 0.1, 0.0]),
             "One fact supports “apartment” (88%): “toilet” is found in “apartment”. "
-            "Without it, this answer would still win (90%).",
+            "Without it, and with what is retrieved instead, this answer would still win (90%).",
         ),
         (
             told([0, -9, 1], [(2, NEVER, -3)]),
@@ -197,7 +197,7 @@ def test_a_negative_fact_is_a_good_reason_only_for_a_negative_question(question,
     ("graph", "facts", "times"),
     [
         ("conceptnet", [(0, FRIEND, 3), (1, STOP, 1)], 1),
-        ("your facts and conceptnet-en-partial.tsv.gz", [(0, "Flats have toilets.", 3), (1, STOP, 1)], 1),
+        ("your facts and conceptnet-en-partial.tsv.gz", [(0, "Flats have toilets.", 3), (1, STOP, 2)], 1),
         ("your facts and conceptnet", [(0, "Flats have toilets.", 3)], 0),
         ("conceptnet", [], 0),
         ("sample", [(0, HOME, 3)], 0),

@@ -62,7 +62,9 @@ def is_misread(e: Findings, fact: Fact, choice: int) -> bool:
 
 def facts_about(e: Findings, choice: int) -> list[Fact]:
     if not _own_words(e, choice):  # no fact can name "yes", so go by the effects alone
-        return [fact for fact in e.facts[choice] if mentions(fact, e.question)]
+        rivals = " ".join(e.choices[:choice] + e.choices[choice + 1 :])
+        on_the_question = [fact for fact in e.facts[choice] if mentions(fact, e.question)]
+        return [fact for fact in on_the_question if not mentions(fact, rivals, but=e.choices[choice])]
     measured = filter(None, [*e.facts[choice], e.support[choice].against, *e.retrieved])
     return [fact for fact in measured if _names(e, fact, choice)]
 
