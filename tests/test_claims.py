@@ -29,14 +29,14 @@ WHY = {
     "tie": rf"A tie: the model finds (?P<tied>{NAMES}) equally likely \((?P<share>{SHARE}) each\)\.",
     "led": rf"{COUNTED} led the model to {ANSWER}: (?P<facts>.+?) Without (?:it|them), {OUTCOME}",
     "supports": rf"{COUNTED} supports? {ANSWER}: (?P<facts>.+?) Without (?:it|them), "
-    rf"(?:and with what is retrieved instead, )?this answer would still win \((?P<left>{SHARE})\)\.",
+    rf"(?:retrieval looks for others, and )?this answer would still win \((?P<left>{SHARE})\)\.",
     "whole": rf"The facts as a whole led the model to {ANSWER}, though none that was tried stands out\. "
     rf"With no facts, {OUTCOME}",
-    "knew": rf"No fact (?:decided this|was needed): the model chose {ANSWER} from what it knew\.",
-    "guessed": rf"No fact (?:decided this|was needed): the model guessed {ANSWER}, "
+    "knew": rf"No fact decided this: the model chose {ANSWER} from what it knew\.",
+    "guessed": rf"No fact decided this: the model guessed {ANSWER}, "
     rf"where chance is (?P<chance>{SHARE})\.",
-    "offsets": r"The other facts pull it away, and this pulls it back: "
-    rf"(?P<offsets>.+?) Without that, {OUTCOME}",
+    "offsets": rf"The facts pull both ways, and the model chose {ANSWER}, as it does with no facts\. "
+    rf"On its side: (?P<offsets>.+?) With only the other facts, {OUTCOME}",
     "agrees": rf"One fact agrees: {FACT}\.?",
     "negative": r"Take care: the model counts a negative fact as support\.",
     "repeated": r"The answer is listed more than once, which splits its probability\.",
@@ -44,12 +44,12 @@ WHY = {
 WHY_NOT = {
     "against": rf"a fact counts against (?:it|them): {FACT}",
     "same": r"the same fact holds for (?:it|them), so it does not separate the choices; ",
-    "helps": rf"(?:a fact helps|(?P<negative>the model counts a negative fact for)) (?:it|them) "
-    rf"\({FACT}\), but ",
+    "helps": rf"(?:a fact helps|(?P<negative>the model takes a negative fact as support for)) "
+    rf"(?:it|them) \({FACT}\), but ",
     "none": r"no fact was found for (?:it|them)(?:, and )?",
     "unaided": r"the model rates (?:it|them) lower even without facts"
     rf"(?: \((?:at most )?(?P<best>{SHARE}) against (?P<answers>{SHARE})\))?",
-    "by_facts": rf"(?:the facts do more for|the model just weighs the facts in favour of) (?P<answer>{NAME})"
+    "by_facts": rf"(?:the facts do more for|we found no clear reason why the model prefers) (?P<answer>{NAME})"
     rf"(?:, which gets (?P<bare>{SHARE}) with no facts)?",
 }
 CAVEAT = " ConceptNet is crowd-written and can be wrong."
@@ -125,7 +125,7 @@ class Checker:
                 self.told = [self.fact(words) for words in said["offsets"].rstrip(".").split("; ")]
                 after = self.explainer.with_facts(remove=self.told).predict(self.text, self.choices)
                 winners = set(names_in(said["winners"] or said["tied"]))
-                assert winners == self.winners(after) != self.winners(self.bare)
+                assert winners == self.winners(after) != self.winners(self.bare) == self.winners(self.whole)
             case "knew" | "guessed":
                 assert self.winners(self.bare) == self.winners(self.whole)
                 chance = 1 / len(self.choices)

@@ -82,7 +82,7 @@ def told(unaided, facts=(), choices=CHOICES, question="Where is a toilet for fri
         (
             told([0, 1, -9], [(0, HOME, 3)], probabilities_if_removed=[0.9, 0.1, 0.0]),
             "One fact supports “apartment” (88%): “toilet” is found in “apartment”. "
-            "Without it, and with what is retrieved instead, this answer would still win (90%).",
+            "Without it, retrieval looks for others, and this answer would still win (90%).",
         ),
         (
             told([0, -9, 1], [(2, NEVER, -3)]),
@@ -91,9 +91,9 @@ def told(unaided, facts=(), choices=CHOICES, question="Where is a toilet for fri
         ),
         (
             told([2, 0, -9], [(0, HOME, 3), (1, STOP, 4)]),  # it scores higher with no facts at all
-            "No fact was needed: the model chose “apartment” (73%) from what it knew. The other facts pull "
-            "it away, and this pulls it back: “toilet” is found in “apartment”. Without that, the model "
-            "would choose “rest area”.",
+            "The facts pull both ways, and the model chose “apartment” (73%), as it does with no facts. "
+            "On its side: “toilet” is found in “apartment”. "
+            "With only the other facts, the model would choose “rest area”.",
         ),
         (
             told([2, 0, -9], [(0, HOME, 0.3)]),
@@ -134,7 +134,7 @@ def test_each_kind_of_why(e, why):
         (
             told([0, 1, -9], [(0, HOME, 3), (1, STOP, 0)]),
             "Not “rest area” (12%): the same fact holds for it, so it does not separate the choices; "
-            "the model just weighs the facts in favour of “apartment”.\n"
+            "we found no clear reason why the model prefers “apartment”.\n"
             "Not “stadium” (<1%): no fact was found for it.",
         ),
         (
@@ -145,7 +145,8 @@ def test_each_kind_of_why(e, why):
         ),
         (
             told([4, 0, 0], [(2, NEVER, 2)]),
-            "Not “stadium” (12%): the model counts a negative fact for it (“stadium” does not want "
+            "Not “stadium” (12%): the model takes a negative fact as support for it "
+            "(“stadium” does not want "
             "“toilet”), but the model rates it lower even without facts.\n"
             "Not “rest area” (2%): no fact was found for it, "
             "and the model rates it lower even without facts.",

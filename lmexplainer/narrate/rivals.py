@@ -10,6 +10,7 @@ from .selection import facts_about, has_a_fact, is_misread, told_facts, told_obj
 
 _CONTENDER = 0.15  # from this probability up, a rival's fact is named
 _NO_HOPE = 0.05  # under this, not even the closest rival's is: in log-odds, a mere mention then looks large
+_SURE = 0.8  # an answer that is this likely with no facts does not owe its lead to them
 _LONG = 60  # characters; longer names are not repeated where a reader can do without them
 _UNAIDED = "the model rates {it} lower even without facts"
 _BY_FACTS = "the facts do more for {answer}"
@@ -50,10 +51,14 @@ def _own_reason(e: Findings, margin: Margin, is_closest: bool) -> Reason | None:
     if any(_is_the_answers_too(e, fact, rival) for fact in facts_about(e, rival)):
         if margin.wording >= SMALLEST_EFFECT or margin.graph <= 0:
             return f"{_SAME_FACT}; {_UNAIDED}", ""
-        return f"{_SAME_FACT}; the model just weighs the facts in favour of {{answer}}", ""
+        return f"{_SAME_FACT}; we found no clear reason why the model prefers {{answer}}", ""
     least = _NO_HOPE if is_closest else _CONTENDER
     if (facts := told_facts(e, rival)) and e.probabilities[rival] >= least:
-        helps = "the model counts a negative fact for" if is_misread(e, facts[0], rival) else "a fact helps"
+        helps = (
+            "the model takes a negative fact as support for"
+            if is_misread(e, facts[0], rival)
+            else "a fact helps"
+        )
         lead = _BY_FACTS if _facts_lead(e, margin) else _UNAIDED
         return f"{helps} {{it}} ({{fact}}), but {lead}", cited(facts[0])
     return None
@@ -86,7 +91,8 @@ def _shared_reasons(e: Findings, margins: list[Margin]) -> dict[int, Reason]:
 
 def _facts_lead(e: Findings, margin: Margin) -> bool:
     """The answer's lead is `wording` plus `graph`, so if this is false, it leads with no facts."""
-    return margin.wording <= 0 or (e.basis == "facts" and margin.graph >= min(margin.wording, WORTH_TELLING))
+    needs_facts = e.basis == "facts" and e.probabilities_without_graph[e.answer] < _SURE
+    return margin.wording <= 0 or (needs_facts and margin.graph >= min(margin.wording, WORTH_TELLING))
 
 
 def _is_the_answers_too(e: Findings, fact: Fact, rival: int) -> bool:

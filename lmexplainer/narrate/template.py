@@ -60,24 +60,24 @@ def _from_facts(e: Findings, answer: str, facts: list[Fact], if_removed: list[fl
     if e.winners(if_removed) != e.winners(e.probabilities):
         return [f"{count} led the model to {answer}: {named}", f"{without}, {_other_outcome(e, if_removed)}"]
     left = percent(if_removed[e.answer])
-    if if_removed[e.answer] >= e.probabilities[e.answer]:  # deletion alone lowers it, so retrieval made up
-        without += ", and with what is retrieved instead"
-    return [f"{count} {support} {answer}: {named}", f"{without}, this answer would still win ({left})."]
+    # Deletion alone lowers the answer, so if a removal does not, the reader needs to be told why.
+    then = ", retrieval looks for others, and" if if_removed[e.answer] >= e.probabilities[e.answer] else ","
+    return [f"{count} {support} {answer}: {named}", f"{without}{then} this answer would still win ({left})."]
 
 
 def _from_the_model(e: Findings, answer: str, facts: list[Fact], if_removed: list[float]) -> list[str]:
+    if e.winners(if_removed) != e.winners(e.probabilities):  # its facts only make up for the others
+        named = full_stop("; ".join(map(cited, e.facts[e.answer])))
+        return [
+            f"The facts pull both ways, and the model chose {answer}, as it does with no facts.",
+            f"On its side: {named}",
+            f"With only the other facts, {_other_outcome(e, if_removed)}",
+        ]
     chance = 1 / len(e.choices)
     if e.probabilities[e.answer] < chance + _GUESS * (1 - chance):
         how = f"the model guessed {answer}, where chance is {percent(chance)}"
     else:
         how = f"the model chose {answer} from what it knew"
-    if e.winners(if_removed) != e.winners(e.probabilities):  # its facts only make up for the others
-        named = full_stop("; ".join(map(cited, e.facts[e.answer])))
-        return [
-            f"No fact was needed: {how}.",
-            f"The other facts pull it away, and this pulls it back: {named}",
-            f"Without that, {_other_outcome(e, if_removed)}",
-        ]
     opening = "No fact decided this:" if e.graph else "With no facts to read,"
     return [f"{opening} {how}.", *(full_stop(f"One fact agrees: {cited(fact)}") for fact in facts)]
 
