@@ -49,7 +49,8 @@ WHY_NOT = {
     "none": r"no fact was found for (?:it|them)(?:, and )?",
     "unaided": r"the model rates (?:it|them) lower even without facts"
     rf"(?: \((?:at most )?(?P<best>{SHARE}) against (?P<answers>{SHARE})\))?",
-    "by_facts": rf"(?:the facts do more for|we found no clear reason why the model prefers) (?P<answer>{NAME})"
+    "by_facts": r"(?:the facts do more for|we found no clear reason why the model prefers) "
+    rf"(?P<answer>{NAME})"
     rf"(?:, which gets (?P<bare>{SHARE}) with no facts)?",
 }
 CAVEAT = " ConceptNet is crowd-written and can be wrong."
