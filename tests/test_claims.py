@@ -168,7 +168,7 @@ class Checker:
         for kind, said in parsed(e.why.removesuffix(CAVEAT), WHY):
             self.why(kind, said.groupdict())
             kinds.append(kind)
-        bases = {"tie": "tie", "knew": "model", "guessed": "model"}
+        bases = {"tie": "tie", "knew": "model", "guessed": "model", "offsets": "model"}
         assert e.basis == bases.get(kinds[0], "facts")
 
         lines = e.why_not.removesuffix(CAVEAT).splitlines() if e.why_not != "No choice was rejected." else []
