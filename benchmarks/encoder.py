@@ -7,7 +7,8 @@ sequence for each choice, and tunes its embeddings too. Both get the same batche
 import torch
 from transformers import AutoModelForMultipleChoice
 
-from lmexplainer.training.batching import chunks, epoch_plan
+from lmexplainer.progress import chunks
+from lmexplainer.training.batching import epoch_plan
 from lmexplainer.training.trainer import Trainer
 
 from .measuring import Figures, seconds

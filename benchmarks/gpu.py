@@ -20,7 +20,8 @@ from lmexplainer.models.gat.graph_batch import GraphTables
 from lmexplainer.models.gat.layer import GAT, FastGATLayer, GATLayer
 from lmexplainer.models.gat.network import Network
 from lmexplainer.models.gat.text_batch import Tokens
-from lmexplainer.training.batching import chunks, epoch_plan, load_steps
+from lmexplainer.progress import chunks
+from lmexplainer.training.batching import epoch_plan, load_steps
 from lmexplainer.training.trainer import Trainer
 
 from .measuring import Figures, seconds

@@ -8,7 +8,8 @@ import lmexplainer as lx
 from lmexplainer.config import ROBERTA_LARGE
 from lmexplainer.data.datasets import load_dataset
 from lmexplainer.models.gat.inputs import InputBuilder
-from lmexplainer.training.batching import chunks, epoch_plan
+from lmexplainer.progress import chunks
+from lmexplainer.training.batching import epoch_plan
 from lmexplainer.training.trainer import Trainer
 
 from .encoder import typical_batches

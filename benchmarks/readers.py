@@ -3,8 +3,9 @@
 from dataclasses import replace
 from functools import partial
 
+from lmexplainer.progress import chunks
 from lmexplainer.registry import MODELS
-from lmexplainer.training.batching import chunks, epoch_plan
+from lmexplainer.training.batching import epoch_plan
 from lmexplainer.training.trainer import Trainer
 
 from .encoder import typical_batches

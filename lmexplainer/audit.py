@@ -16,7 +16,8 @@ from .explain.measuring import evidence_for
 from .explain.odds import WORTH_TELLING, log_odds_of
 from .models.interface import Model
 from .narrate.display import escape, html_block, table
-from .storage import cached_stage, progress, reading_cache
+from .progress import progress
+from .storage import cached_stage, reading_cache
 
 if TYPE_CHECKING:
     from .explainer import Explainer

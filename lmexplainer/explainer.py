@@ -27,8 +27,9 @@ from .models.sentence.language_model import DEFAULT, LanguageModel
 from .models.sentence.model import SentenceModel, usual_trust
 from .narrate.explanation import Explanation
 from .narrate.template import narrate
+from .progress import progress
 from .scores import Scores, score
-from .storage import cached_stage, progress, reading_cache
+from .storage import cached_stage, reading_cache
 from .training.loading import open_run
 from .training.record import Run
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
-from threading import Lock, RLock
+from threading import RLock
 from typing import Any
 
 import torch
@@ -15,7 +15,8 @@ from huggingface_hub.utils import enable_progress_bars
 from transformers import AutoConfig, AutoModel, AutoModelForTextEncoding, AutoTokenizer
 from transformers.utils import logging
 
-from .storage import digest, file_sha256, is_watched
+from .progress import is_watched
+from .storage import digest, file_sha256
 
 # Architectures that take a token-by-token mask and absolute positions, as encoding="one_pass" needs.
 ONE_PASS_TYPES = ("bert", "camembert", "distilbert", "electra", "gpt2", "roberta", "xlm-roberta")
@@ -79,23 +80,18 @@ def _source(name: str, revision: str | None) -> tuple[str, str | None]:
     return (str(folder), None) if folder else (name, revision or latest_revision(name))
 
 
-def load_tokenizer(name: str, revision: str | None = None) -> Any:
-    """One for each model, which threads can share."""
-    return _tokenizer(*_source(name, revision), model_fingerprint(name))
+def load_tokenizer(name: str, revision: str | None = None, is_for_prompts: bool = False) -> Any:
+    """One for each model, which threads can share. A "</s>" is text to it, except in a prompt's template."""
+    return _tokenizer(*_source(name, revision), model_fingerprint(name), not is_for_prompts)
 
 
 @cache
-def _tokenizer(source: str, revision: str | None, fingerprint: str) -> Any:
+def _tokenizer(source: str, revision: str | None, fingerprint: str, splits_special: bool) -> Any:
     with loading(source):
-        # With split_special_tokens, a "</s>" in a question is text.
-        tokenizer = AutoTokenizer.from_pretrained(source, revision=revision, split_special_tokens=True)
-    encode, lock = tokenizer._encode_plus, Lock()
-
-    def encode_in_turn(*texts: Any, **options: Any) -> Any:
-        with lock:  # a call first stores its truncation and padding in the tokenizer, and then encodes
-            return encode(*texts, **options)
-
-    tokenizer._encode_plus = encode_in_turn
+        tokenizer = AutoTokenizer.from_pretrained(
+            source, revision=revision, split_special_tokens=splits_special
+        )
+    tokenizer("")  # the first call changes its settings, which threads must not do at once
     return tokenizer
 
 
@@ -106,15 +102,14 @@ def load_architecture(name: str, revision: str | None = None) -> Any:
         return AutoConfig.from_pretrained(source, revision=revision, trust_remote_code=False)
 
 
-def load_transformer(name: str, revision: str | None = None) -> Any:
-    """The model without its pretraining head, in fp32. Of T5, only the encoder."""
+def load_transformer(name: str, revision: str | None = None, auto_class: Any = None) -> Any:
+    """The model in fp32. With no `auto_class` it has no pretraining head, and of T5 only the encoder."""
     config = load_architecture(name, revision)
     source, revision = _source(name, revision)
-    kind: Any = AutoModelForTextEncoding if config.model_type in _ENCODER_HALF_ONLY else AutoModel
+    headless: Any = AutoModelForTextEncoding if config.model_type in _ENCODER_HALF_ONLY else AutoModel
     with loading(name):
-        model, report = kind.from_pretrained(
+        model, report = (auto_class or headless).from_pretrained(
             source,
-            config=config,
             revision=revision,
             dtype=torch.float32,
             use_safetensors=True,
@@ -125,8 +120,8 @@ def load_transformer(name: str, revision: str | None = None) -> Any:
     unfilled = [*report["missing_keys"], *(key for key, _, _ in report["mismatched_keys"])]
     if unfilled := sorted(key for key in unfilled if not key.startswith("pooler.")):
         raise ValueError(
-            f"The weights of {name!r} do not fit its architecture, {config.model_type}: {len(unfilled)} are "
-            f"missing or of another shape, such as {unfilled[0]}. Save the model again with save_pretrained."
+            f"The weights of {name!r} do not fit {type(model).__name__}: {len(unfilled)} are missing or of "
+            f"another shape, such as {unfilled[0]}. Save the whole model again with save_pretrained."
         )
     return model
 

@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 # Raise a stage's version when its contents change for the same key. The other stages keep their caches.
-STAGE_VERSIONS = {"graphs": 2, "concept-vectors": 2, "element-graphs": 1, "explanations": 2, "replies": 1}
+STAGE_VERSIONS = {"graphs": 2, "element-graphs": 1, "explanations": 2, "replies": 1}
 _NEARLY_FULL = 2**20  # bytes
 
 
@@ -57,42 +57,6 @@ def digest(*parts: Any) -> str:
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def progress(iterable: Any = None, is_quiet: bool = False, **options: Any) -> tqdm:
-    """A bar with the time left, which shows only to someone who is watching, and leaves nothing behind."""
-    if is_quiet or not is_watched():  # otherwise TQDM_DISABLE decides
-        options["disable"] = True
-    elif _kernel():
-        options |= {"file": _NotebookLine(), "position": 0, "ncols": 100, "ascii": False}
-    return tqdm(iterable, **{"delay": 2, "mininterval": 1, "leave": False, **options})
-
-
-def is_watched() -> bool:
-    """In a terminal or a live notebook. papermill and nbval tell the kernel that nobody is there to type."""
-    if kernel := _kernel():
-        return getattr(kernel, "_allow_stdin", False)
-    return sys.stderr is not None and sys.stderr.isatty()
-
-
-def _kernel() -> Any:
-    ipython = sys.modules.get("IPython")
-    return getattr(ipython and ipython.get_ipython(), "kernel", None)
-
-
-class _NotebookLine:
-    """One output of a cell, which each write replaces. Printed text would stay in the saved notebook."""
-
-    _output: Any = None
-
-    def write(self, text: str) -> None:
-        from IPython.display import display
-
-        bundle = {"text/plain": text.strip()} if text.strip() else {}
-        if self._output:
-            self._output.update(bundle, raw=True)
-        elif bundle:
-            self._output = display(bundle, raw=True, display_id=True)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from lmexplainer.data.questions import Question
 from lmexplainer.models.gat.batch import Example
 from lmexplainer.models.gat.evidence import GraphEvidence
 from lmexplainer.models.gat.model import GraphModel
-from lmexplainer.storage import progress
+from lmexplainer.progress import progress
 
 _QUESTIONS_PER_BATCH = 16
 

@@ -11,8 +11,8 @@ from torch.nn.functional import cross_entropy
 from transformers import AutoModelForCausalLM
 
 from lmexplainer.data.questions import Question
-from lmexplainer.pretrained import load_tokenizer, loading
-from lmexplainer.storage import progress
+from lmexplainer.pretrained import load_tokenizer, load_transformer
+from lmexplainer.progress import progress
 
 GPT2 = "openai-community/gpt2"
 Record = tuple[Question, str]  # a question, and a person's explanation of its right answer
@@ -28,8 +28,7 @@ def prompt(question: Question) -> str:
 class Generator:
     def __init__(self, name: str = GPT2) -> None:
         self.tokenizer = load_tokenizer(name)
-        with loading(name):
-            self.model: Any = AutoModelForCausalLM.from_pretrained(name, use_safetensors=True).eval()
+        self.model = load_transformer(name, auto_class=AutoModelForCausalLM)
 
     def tune(self, records: Sequence[Record], layers: int) -> None:
         """One pass over `records`. Only the top `layers` learn, which spares most of the backward pass."""

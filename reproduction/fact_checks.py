@@ -12,7 +12,7 @@ from lmexplainer.knowledge.element_graph import ANSWER
 from lmexplainer.knowledge.graph import Triple
 from lmexplainer.knowledge.words import base_words
 from lmexplainer.models.gat.evidence import is_direct
-from lmexplainer.storage import progress
+from lmexplainer.progress import progress
 
 from .answered import Answered
 from .faithfulness import Row, figure_row, share, summarise

@@ -18,7 +18,7 @@ from lmexplainer.knowledge.words import content_words
 from lmexplainer.models.gat.evidence import Graphs, emptied
 from lmexplainer.models.gat.layer import GAT
 from lmexplainer.models.gat.model import GraphModel
-from lmexplainer.storage import progress
+from lmexplainer.progress import progress
 
 from .answered import Answered
 from .ecqa import HumanExplanation

@@ -12,7 +12,7 @@ from lmexplainer.data.questions import Question
 from lmexplainer.knowledge.editing import edit_graph
 from lmexplainer.knowledge.graph import KnowledgeGraph
 from lmexplainer.models.gat.model import GraphModel
-from lmexplainer.storage import progress
+from lmexplainer.progress import progress
 
 from .answered import Answered, answer_all
 from .faithfulness import Row, rankings, share

@@ -92,7 +92,7 @@ def test_weights_that_do_not_fit_their_architecture_are_an_error(tiny_encoders, 
     else:
         config = json.loads((folder / "config.json").read_text())
         (folder / "config.json").write_text(json.dumps(config | {"intermediate_size": 64}))
-    with pytest.raises(ValueError, match="do not fit its architecture"):
+    with pytest.raises(ValueError, match="do not fit BertModel"):
         pretrained.load_transformer(str(folder))
 
 

@@ -10,7 +10,7 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-ORDER = """registry migrations config intervals storage pretrained hardware bundled data knowledge models
+ORDER = """registry migrations config progress storage pretrained hardware bundled data knowledge models
     training explain narrate scores answers audit explore explainer cli __main__""".split()  # noqa: SIM905
 
 

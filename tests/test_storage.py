@@ -4,6 +4,7 @@ import errno
 import io
 import os
 import shutil
+import sqlite3
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -19,6 +20,8 @@ import lmexplainer as lx
 from lmexplainer import pretrained, storage
 from lmexplainer.config import MINILM
 from lmexplainer.knowledge.encodings import ConceptVectors, SentenceEncoder
+from lmexplainer.models.gat.text_batch import TextFormat
+from lmexplainer.progress import progress
 from lmexplainer.training import checkpoint
 
 CONCEPTS = np.arange(0, 1000, 100)
@@ -31,29 +34,34 @@ def vectors(sample_kg, tmp_path, monkeypatch):
     return lambda: ConceptVectors(sample_kg, encoder)
 
 
-@pytest.mark.parametrize(("name", "size"), [("vectors.npy", 5000), ("vectors.npy", 0), ("filled.npy", 200)])
-def test_cut_off_concept_vectors_are_rebuilt(vectors, tmp_path, name, size):
+@pytest.mark.parametrize("size", [0, 200, 5000])
+def test_cut_off_concept_vectors_are_encoded_again(vectors, tmp_path, size):
     (first := vectors()).fill(CONCEPTS)
-    expected = first.table[CONCEPTS].clone()
-    del first
-    os.truncate(next(tmp_path.rglob(name)), size)
+    os.truncate(next(tmp_path.rglob("*.sqlite")), size)
     (second := vectors()).fill(CONCEPTS)
-    assert second.table[CONCEPTS].equal(expected)
-    assert expected.float().norm(dim=1).min() > 0.99
+    assert second.table[CONCEPTS].equal(first.table[CONCEPTS])
+    assert second.table[CONCEPTS].float().norm(dim=1).min() > 0.99
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs the device that is always full")
-def test_a_full_cache_disk_is_named_and_promises_no_vector(vectors, monkeypatch):
-    table, real_open = vectors(), Path.open
+def test_a_name_is_encoded_once_for_all_graphs(vectors, sample_kg, monkeypatch):
+    (first := vectors()).fill(CONCEPTS)
+    head, tail = sample_kg.concept(CONCEPTS[1]), sample_kg.concept(CONCEPTS[2])
+    second = ConceptVectors(lx.KnowledgeGraph.load([(head, "eats", tail)]), SentenceEncoder(MINILM))
+    monkeypatch.delattr(SentenceEncoder, "__call__")
+    second.fill(np.arange(2))
+    assert second.table.equal(first.table[CONCEPTS[1:3]])
 
-    def open_on_a_full_disk(path, *arguments):
-        return real_open(Path("/dev/full") if path.name == "vectors.npy" else path, *arguments)
 
-    with monkeypatch.context() as patch, pytest.raises(ValueError, match=r"disk is full.*LMEXPLAINER_CACHE"):
-        patch.setattr(Path, "open", open_on_a_full_disk)
+def test_a_full_cache_disk_loses_no_vector(vectors, monkeypatch):
+    def connect_on_a_full_disk(path, connect=sqlite3.connect):
+        connection = connect(path)
+        connection.execute("PRAGMA max_page_count = 2")  # SQLite's own "database or disk is full"
+        return connection
+
+    monkeypatch.setattr(sqlite3, "connect", connect_on_a_full_disk)
+    for table in (vectors(), vectors()):
         table.fill(CONCEPTS)
-    table.fill(CONCEPTS)
-    assert table.table[CONCEPTS].float().norm(dim=1).min() > 0.99
+        assert table.table[CONCEPTS].float().norm(dim=1).min() > 0.99
 
 
 @pytest.mark.filterwarnings("ignore:This run ended at chance")
@@ -108,7 +116,7 @@ def test_a_bar_shows_in_a_terminal_and_not_in_redirected_output(monkeypatch, is_
     stream = io.StringIO()
     monkeypatch.setattr(stream, "isatty", lambda: is_terminal)
     monkeypatch.setattr(sys, "stderr", stream)
-    assert list(storage.progress(range(3), desc="counting", delay=0, disable=False)) == [0, 1, 2]
+    assert list(progress(range(3), desc="counting", delay=0, disable=False)) == [0, 1, 2]
     assert ("counting" in stream.getvalue(), bool(stream.getvalue())) == (is_terminal, is_terminal)
     assert "\n" not in stream.getvalue()
 
@@ -116,7 +124,7 @@ def test_a_bar_shows_in_a_terminal_and_not_in_redirected_output(monkeypatch, is_
 def test_a_bar_shows_in_a_live_notebook_then_goes_and_never_shows_in_an_executed_one():
     def outputs(is_live):
         code = (
-            "from lmexplainer.storage import progress\n"
+            "from lmexplainer.progress import progress\n"
             "for _ in progress(range(2), desc='counting', delay=0, mininterval=0, disable=False): pass"
         )
         messages = []
@@ -161,11 +169,11 @@ def test_threads_load_the_same_fp32_model_whatever_torchs_defaults_are(tiny_enco
         assert not any(weight.is_inference() for weight in weights.values())
 
 
-def test_threads_that_share_a_tokenizer_keep_their_own_truncation(tiny_encoders):
-    tokenizer, limits = pretrained.load_tokenizer(tiny_encoders["bert"]), [5, 50, 100, 20] * 100
+def test_threads_share_a_tokenizer(tiny_encoders):
+    tokenizer, counts = pretrained.load_tokenizer(tiny_encoders["bert"]), [5, 50, 100, 20] * 100
 
-    def length(limit):
-        return len(tokenizer(["dog " * 200] * 4, truncation=True, max_length=limit)["input_ids"][-1])
+    def length(count):
+        return len(TextFormat(tokenizer).tokenize([("dog " * count, ["a", "b"])])[0].question) - 2
 
     with ThreadPoolExecutor(4) as threads:
-        assert list(threads.map(length, limits)) == limits
+        assert list(threads.map(length, counts)) == counts

@@ -7,7 +7,8 @@ from pathlib import Path
 import pooch
 import requests
 
-from ..storage import cache_dir, data_dir, file_sha256, locked, progress, replacing
+from ..progress import progress
+from ..storage import cache_dir, data_dir, file_sha256, locked, replacing
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from ..data.files import check_limit, open_bytes
-from ..storage import progress
+from ..progress import progress
 from .relations import GROUP_OF, VERBS
 from .triples import SCHEMA
 

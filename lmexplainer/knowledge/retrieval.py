@@ -11,7 +11,8 @@ import torch
 from torch.nn.functional import normalize
 
 from ..config import Config
-from ..storage import cached_stage, digest, progress, reading_cache
+from ..progress import in_batches
+from ..storage import cached_stage, digest, reading_cache
 from .element_graph import ANSWER, OTHER, QUESTION, ElementGraph, load_graphs, save_graphs
 from .encodings import ConceptVectors, SentenceEncoder
 from .graph import KnowledgeGraph
@@ -40,7 +41,9 @@ class Retriever:
     def for_edited(self, kg: KnowledgeGraph) -> "Retriever":
         """A retriever over an edited copy of this one's graph. They share the encoder and its work."""
         other = copy.copy(self)
-        other.kg, other.vectors, other.search = kg, self.vectors.for_edited(kg), PathSearch(kg)
+        other.kg, other.search = kg, PathSearch(kg)
+        if not kg.names.equals(self.kg.names):  # the concepts then have other numbers
+            other.vectors = ConceptVectors(kg, self.encoder)
         return other
 
     def retrieve(self, text: str, choices: Sequence[str]) -> list[ElementGraph]:
@@ -49,13 +52,8 @@ class Retriever:
 
     def retrieve_cached(self, prompts: Sequence[Prompt]) -> list[list[ElementGraph]]:
         """`retrieve` for many questions, cached in parts: memory stays flat and a killed job resumes."""
-        graphs: list[ElementGraph] = []
-        with progress(total=len(prompts), desc="element-graphs", unit=" questions") as bar:
-            for start in range(0, len(prompts), _QUESTIONS_PER_PART):
-                part = prompts[start : start + _QUESTIONS_PER_PART]
-                graphs += self._cached_part(part)
-                bar.update(len(part))
-        in_order = iter(graphs)
+        parts = in_batches(prompts, _QUESTIONS_PER_PART, "element-graphs")
+        in_order = iter([graph for part in parts for graph in self._cached_part(part)])
         return [list(islice(in_order, len(choices))) for _, choices in prompts]
 
     def _cached_part(self, prompts: Sequence[Prompt]) -> list[ElementGraph]:

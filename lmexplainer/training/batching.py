@@ -3,16 +3,16 @@
 import heapq
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
 from ..models.gat.batch import Batch, Collator, Example
+from ..progress import chunks
 
 _BATCHES_PER_BUCKET = 50
-_Item = TypeVar("_Item")
 
 
 def epoch_plan(examples: Sequence[Example], batch_size: int, seed: int, epoch: int) -> list[list[int]]:
@@ -29,10 +29,6 @@ def epoch_plan(examples: Sequence[Example], batch_size: int, seed: int, epoch: i
 
 def by_length(examples: Sequence[Example], indices: Sequence[int]) -> list[int]:
     return sorted(indices, key=lambda index: examples[index].tokens.size)
-
-
-def chunks(items: list[_Item], size: int) -> list[list[_Item]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]
 
 
 def largest(examples: Sequence[Example], count: int) -> list[Example]:

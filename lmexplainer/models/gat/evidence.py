@@ -13,6 +13,7 @@ from ...knowledge.facts import Statement, fact_sentence, key_of
 from ...knowledge.graph import KnowledgeGraph
 from ...knowledge.naming import concepts_named, fact_key
 from ...knowledge.paths import PathFinder
+from ...progress import chunks
 from ..interface import Named
 from .batch import Example
 from .network import Output
@@ -143,7 +144,7 @@ class GraphEvidence:
             if graph is not self.graphs[choice]
         ]
         if self.model.network.supports.joint_reading:  # the graphs reach the text, so all is read again
-            for batch in _batches(sorted({trial for trial, _ in changed}), size=16):
+            for batch in chunks(sorted({trial for trial, _ in changed}), size=16):
                 graphs = [graph for trial in batch for graph in trials[trial]]
                 output = self.model.run([self.tokens] * len(batch), graphs)
                 logits[batch] = _logits_of(output).reshape(len(batch), -1)
@@ -151,7 +152,7 @@ class GraphEvidence:
 
         # A choice's logit reads its own graph alone, so only the graphs that changed are scored again.
         largest = max((len(graph.concepts) + 1 for graph in self.graphs), default=1)
-        for batch in _batches(changed, size=1 + _NODES_PER_BATCH // largest):
+        for batch in chunks(changed, size=1 + _NODES_PER_BATCH // largest):
             rows, choices = [trial for trial, _ in batch], [choice for _, choice in batch]
             graphs = [trials[trial][choice] for trial, choice in batch]
             logits[rows, choices] = _logits_of(self.model.run_on_vectors(self.output.text[choices], graphs))
@@ -183,7 +184,3 @@ def emptied(graphs: Graphs) -> list[ElementGraph]:
 
 def _logits_of(output: Output) -> np.ndarray:
     return output.logits.cpu().double().numpy()
-
-
-def _batches(items: list, size: int) -> list[list]:
-    return [items[start : start + size] for start in range(0, len(items), size)]

@@ -17,7 +17,8 @@ from ...knowledge.element_graph import ElementGraph
 from ...knowledge.facts import Statement, relation_words
 from ...knowledge.graph import KnowledgeGraph, Triple
 from ...knowledge.naming import require_concepts, require_triples
-from ...storage import digest, progress
+from ...progress import progress
+from ...storage import digest
 from ..interface import Named
 from .evidence import GraphEvidence, emptied
 from .graph_batch import GraphBatch, collate_graphs

@@ -12,7 +12,6 @@ from scipy.sparse import csr_array, vstack
 from ...data.questions import Question
 from ...knowledge.encodings import SentenceEncoder
 from ...knowledge.facts import Statement, has_phrase, key_of, terms
-from ...knowledge.vector_cache import cached_vectors
 from ..interface import Named
 
 MAX_FACTS = 1_000_000
@@ -162,6 +161,6 @@ class Book:
         of_old = self._has_word.copy()
         of_old.resize(len(self._facts), len(self._column_of))
         self._has_word = vstack([of_old, of_new], format="csc")
-        self._vectors = np.concatenate([self._vectors, cached_vectors(self._encoder, [f.text for f in new])])
+        self._vectors = np.concatenate([self._vectors, self._encoder.cached([f.text for f in new])])
         self._is_kept = np.concatenate([self._is_kept, np.ones(len(new), bool)])
         self._facts = self._facts + new

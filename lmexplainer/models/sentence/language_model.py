@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from os import PathLike, fspath
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -12,7 +12,7 @@ import torch
 from cachetools import LRUCache
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM
 from transformers.models.auto.modeling_auto import (
     MODEL_FOR_CAUSAL_LM_MAPPING,
     MODEL_FOR_MASKED_LM_MAPPING,
@@ -20,8 +20,13 @@ from transformers.models.auto.modeling_auto import (
 )
 
 from ...hardware import Hardware
-from ...pretrained import latest_revision, loading, local_folder
-from ...storage import progress
+from ...pretrained import (
+    latest_revision,
+    load_architecture,
+    load_tokenizer,
+    load_transformer,
+)
+from ...progress import progress
 
 Ids = tuple[int, ...]
 DEFAULT = "google/flan-t5-large"
@@ -42,8 +47,11 @@ class LanguageModel:
             self.name = fspath(model)
             revision = _PINNED.get(self.name) or latest_revision(self.name)
             self._origin = f"{self.name}@{revision}" if tokenizer is None else uuid4().hex
-            model, own_tokenizer = _load(self.name, revision, Hardware.choose(device, "fp32").device)
-            tokenizer = tokenizer or own_tokenizer
+            place, config = Hardware.choose(device, "fp32").device, load_architecture(self.name, revision)
+            if not (auto_class := _auto_class(config)):
+                raise _refusal(f"{self.name}, a {config.model_type} model,")
+            model = load_transformer(self.name, revision, auto_class).to(place)
+            tokenizer = tokenizer or load_tokenizer(self.name, revision, is_for_prompts=True)
         elif not hasattr(model, "can_generate") or not model.can_generate() or not _auto_class(model.config):
             raise _refusal(type(model).__name__)
         elif tokenizer is None:
@@ -92,9 +100,7 @@ class LanguageModel:
             was_training = self.model.training
             self.model.eval()
             try:
-                for batch in progress(
-                    list(_batches(new, self._tokens_per_batch)), desc="answering", unit=" batches"
-                ):
+                for batch in progress(_batches(new, self._tokens_per_batch), desc="answering"):
                     found.update(zip(batch, self._score(batch), strict=True))
             finally:
                 self.model.train(was_training)
@@ -152,18 +158,17 @@ class LanguageModel:
         return ids.clamp(min=0), (ids >= 0).long()
 
 
-def _batches(requests: Sequence[Request], most_tokens: int) -> Iterator[list[Request]]:
-    batch: list[Request] = []
-    tokens = 0
+def _batches(requests: Sequence[Request], most_tokens: int) -> list[list[Request]]:
+    batches: list[list[Request]] = []
+    room = 0
     for request in requests:
         size = len(request.prompt) + sum(map(len, request.replies))
-        if batch and tokens + size > most_tokens:
-            yield batch
-            batch, tokens = [], 0
-        batch.append(request)
-        tokens += size
-    if batch:
-        yield batch
+        if size > room:
+            batches.append([])
+            room = most_tokens
+        batches[-1].append(request)
+        room -= size
+    return batches
 
 
 def _shared_length(sequences: Sequence[Ids]) -> int:
@@ -171,31 +176,12 @@ def _shared_length(sequences: Sequence[Ids]) -> int:
     return [*is_shared, False].index(False)
 
 
-def _load(name: str, revision: str | None, device: torch.device) -> tuple[Any, Any]:
-    folder = local_folder(name)
-    source, revision = (folder, None) if folder else (name, revision)
-    with loading(name):
-        config = AutoConfig.from_pretrained(source, revision=revision, trust_remote_code=False)
-        if not (auto_class := _auto_class(config)):
-            raise _refusal(f"{name}, a {config.model_type} model,")
-        # In fp32, since an effect is a small difference, which bf16's rounding would swamp.
-        options = {"dtype": torch.float32, "use_safetensors": True, "output_loading_info": True}
-        model, report = auto_class.from_pretrained(source, revision=revision, **options)
-        if missing := sorted(report["missing_keys"]):  # transformers has filled them with random values
-            raise ValueError(
-                f"{name} lacks weights, such as {missing[0]}. Save it with its language-model head."
-            )
-        return model.to(device), AutoTokenizer.from_pretrained(source, revision=revision)
-
-
 def _auto_class(config: Any) -> Any:
     if config.is_encoder_decoder:
         return type(config) in MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING and AutoModelForSeq2SeqLM
     # BERT and its kin are listed as both, and were trained only to fill gaps.
-    is_causal = (
-        type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and type(config) not in MODEL_FOR_MASKED_LM_MAPPING
-    )
-    return is_causal and AutoModelForCausalLM
+    fills_gaps = type(config) in MODEL_FOR_MASKED_LM_MAPPING
+    return type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and not fills_gaps and AutoModelForCausalLM
 
 
 def _refusal(what: str) -> ValueError:

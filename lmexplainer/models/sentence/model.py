@@ -21,7 +21,8 @@ from ...knowledge.facts import SENTENCE_VERSION, Statement, has_phrase, key_of, 
 from ...knowledge.graph import KnowledgeGraph, Triple
 from ...knowledge.naming import concepts_named, require_triples
 from ...knowledge.words import LEMMATISER
-from ...storage import digest, progress
+from ...progress import progress
+from ...storage import digest
 from ..interface import Named
 from .background import Background
 from .book import Book
