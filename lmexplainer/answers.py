@@ -15,7 +15,7 @@ from .narrate.display import as_page, chart, escape, figures, folded, html_block
 from .narrate.explanation import Explanation
 from .narrate.phrases import percent
 from .scores import score
-from .storage import inert, output_file
+from .storage import as_csv, write_file
 
 _COLUMNS = ["id", "question", "predicted", "predicted_text", "answer", "right", "without_graph"]
 
@@ -56,8 +56,7 @@ class Answers:
         rows = self._scores.rows[_COLUMNS].join(pd.DataFrame(more))
         rows["why"] = [" ".join(e.why.split()) for _, e in self._pairs]
         rows["why_not"] = [" ".join(e.why_not.split()) for _, e in self._pairs]
-        rows = rows.map(lambda cell: inert(cell) if isinstance(cell, str) else cell)
-        return "\ufeff" + rows.to_csv(index=False, lineterminator="\n")  # Excel needs the byte-order mark
+        return as_csv(rows)
 
     def json_lines(self) -> str:
         return "".join(json.dumps({"id": q.id, "explanation": e.to_dict()}) + "\n" for q, e in self._pairs)
@@ -100,8 +99,7 @@ def save_answers(questions: Any, explanations: Sequence[Explanation], folder: st
     places = chain([first], (first / f"result-{number}" for number in count(2)))
     answers.folder = next(place for place in places if _holds_no_other(place, files))
     for name, contents in files.items():
-        with output_file(answers.folder / name) as partial:
-            partial.write_bytes(contents)
+        write_file(answers.folder / name, contents)
     return answers
 
 

@@ -1,9 +1,8 @@
 """What is wrong with my facts? Delete each one from the questions that read it, and see what happens."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,9 +14,9 @@ from .data.questions import Question, leaders
 from .explain.measuring import evidence_for
 from .explain.odds import WORTH_TELLING, log_odds_of
 from .models.interface import Model
-from .narrate.display import escape, html_block, table
+from .narrate.display import MOST_LISTED, counted, first_rows, html_block
 from .progress import progress
-from .storage import cached_stage, reading_cache
+from .storage import cached_json
 
 if TYPE_CHECKING:
     from .explainer import Explainer
@@ -25,7 +24,6 @@ if TYPE_CHECKING:
 _SURE = 0.9  # a probability
 _ENOUGH = 0.75  # a share of what all of a question's facts are worth
 _LEAST_GAIN = 0.25  # in probability: a removal that only tips a near tie says nothing of the fact
-_MOST_SHOWN = 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -39,41 +37,37 @@ class Audit:
 
     def apply(self) -> "Explainer":
         """A new explainer, without the facts that `proposals` lists."""
-        return self.explainer.with_facts(
-            remove=[row.triple or row.fact for row in self.proposals.itertuples()]
-        )
+        facts = [row.triple or row.fact for row in self.proposals.itertuples()]
+        return self.explainer.with_facts(remove=facts)
 
     def _sections(self) -> dict[str, pd.DataFrame]:
-        ids = {
-            name: self.proposals[name].map(lambda ids: ", ".join(map(str, ids)))
-            for name in ("fixes", "breaks")
-        }
+        ids = self.proposals[["fixes", "breaks"]].map(lambda ids: ", ".join(map(str, ids)))
         unsettled = [(question.id, question.text) for question in self.unsettled]
         return {
             "Facts that mattered, the worst first": self.facts.drop(columns="triple").round(2),
-            "Proposed removals, with the questions they change": self.proposals[["fact"]].assign(**ids),
+            "Proposed removals, with the questions they change": self.proposals[["fact"]].join(ids),
             "Questions that no fact settles": pd.DataFrame(unsettled, columns=["id", "question"]),
         }
 
     def __repr__(self) -> str:
         parts = []
         for title, rows in self._sections().items():
-            listing = rows.head(_MOST_SHOWN).to_string(index=False) if len(rows) else ""
-            parts.append(f"{_heading(title, rows)}\n{listing}".strip())
+            listing = rows.head(MOST_LISTED).to_string(index=False) if len(rows) else ""
+            parts.append(f"{counted(title, rows)}\n{listing}".strip())
         return "\n\n".join(parts)
 
     def _repr_html_(self) -> str:
-        parts = []
-        for title, rows in self._sections().items():
-            cells = [[escape(str(cell)) for cell in row] for row in rows.head(_MOST_SHOWN).to_numpy()]
-            parts.append(f"<p><b>{_heading(title, rows)}</b></p>{table(list(rows), cells) if cells else ''}")
+        sections = self._sections().items()
+        parts = [f"<p><b>{counted(title, rows)}</b></p>{first_rows(rows)}" for title, rows in sections]
         return html_block("".join(parts))
 
 
 def audit(explainer: "Explainer", questions: Sequence[Question]) -> Audit:
     """A fact's harm is the probability that the right answers gain without it, summed over the questions."""
-    model, fingerprint = explainer.model, explainer.model.fingerprint
-    reports = [_cached_report(model, fingerprint, one) for one in progress(questions, desc="auditing")]
+    model, method, reports = explainer.model, ("audit", __version__, explainer.model.fingerprint), []
+    for question in progress(questions, desc="auditing"):
+        key = method, question.text, question.choices, question.answer
+        reports.append(cached_json("explanations", key, partial(_report, model, question)))
     rows = pd.DataFrame(
         [row for report in reports for row in report["facts"]],
         columns=["fact", "helps", "misleads", "harm", "triple"],
@@ -116,15 +110,6 @@ def _proposals(
     return pd.DataFrame(proposals, columns=["fact", "fixes", "breaks", "triple"])
 
 
-def _cached_report(model: Model, fingerprint: str, question: Question) -> dict[str, Any]:
-    def build(folder: Path) -> None:
-        (folder / "report.json").write_text(json.dumps(_report(model, question)))
-
-    key = __version__, fingerprint, question.text, question.choices, question.answer
-    with reading_cache(folder := cached_stage("explanations", ("audit", key), build)):
-        return json.loads((folder / "report.json").read_text())
-
-
 def _report(model: Model, question: Question) -> dict[str, Any]:
     """One question's probabilities, the facts that it reads, and a row for each fact that was deleted."""
     evidence = evidence_for(model, question)
@@ -154,9 +139,3 @@ def _report(model: Model, question: Question) -> dict[str, Any]:
     is_settled = gain >= WORTH_TELLING or leaders(whole) != leaders(bare) or some_fact_helps
     texts = [fact.text for fact in evidence.facts]
     return {"probabilities": whole.tolist(), "facts": rows, "read": texts, "is_settled": bool(is_settled)}
-
-
-def _heading(title: str, rows: pd.DataFrame) -> str:
-    return f"{title}: {len(rows)}" + (
-        f", of which the first {_MOST_SHOWN}" if len(rows) > _MOST_SHOWN else ""
-    )

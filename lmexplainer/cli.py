@@ -54,10 +54,9 @@ def ask(
     text, json_lines, page = _result(context.command.name, explainer, asked)
     print(json_lines.rstrip() if as_json else text)
     if html:
-        from .storage import output_file
+        from .storage import write_file
 
-        with output_file(html) as partial:
-            partial.write_text(page, "utf-8")
+        write_file(html, page)
 
 
 def _result(command: str | None, explainer: "lx.Explainer", asked: Any) -> tuple[str, str, str]:

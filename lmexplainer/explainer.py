@@ -1,10 +1,11 @@
 """Answer, explain and score new questions, with any model behind the seam. This is Eq. 1 of the paper."""
 
 import re
+import warnings
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from numbers import Integral, Real
 from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -29,7 +30,7 @@ from .narrate.explanation import Explanation
 from .narrate.template import narrate
 from .progress import progress
 from .scores import Scores, score
-from .storage import cached_stage, reading_cache
+from .storage import cached_json
 from .training.loading import open_run
 from .training.record import Run
 
@@ -70,13 +71,9 @@ class Explainer:
         if path is None:
             return cls.from_pretrained(DEFAULT, kg=kg, facts=facts, trust=trust, device=device)
         if not isinstance(path, str | PathLike | Run):
-            raise ValueError(
-                f"Give 'paper', a run's folder, or the run that lx.train gave, not {path!r:.60}."
-            )
+            raise ValueError(f"Give 'paper', a run's folder, or the result of lx.train, not {path!r:.60}.")
         if trust is not None:
-            raise ValueError(
-                "trust= is the sentence model's. A trained model has learned its own: leave it out."
-            )
+            raise ValueError("trust= is for the sentence model, not for a trained one. Leave it out.")
         run = path if isinstance(path, Run) else Run.load(BUNDLED if path == "paper" else path)
         own = _own_facts(facts)
         if run.path == BUNDLED and kg is None:  # it ships with no graph
@@ -174,16 +171,13 @@ class Explainer:
         self._check_ranking(ranking, top)
         settings = __version__, self.model.fingerprint, ranking, int(top)
 
-        def cached(question: Question) -> Explanation:
-            def build(folder: Path) -> None:
-                self.explain(question.text, question.choices, ranking, top=top).save(folder / "e.json")
+        def cached(text: str, choices: list[str]) -> Explanation:
+            key, explain = (settings, text, choices), partial(self.explain, text, choices, ranking, top=top)
+            return Explanation.from_dict(cached_json("explanations", key, lambda: explain().to_dict()))
 
-            folder = cached_stage("explanations", (settings, question.text, question.choices), build)
-            with reading_cache(folder):
-                return Explanation.load(folder / "e.json")
-
-        questions = self._questions(questions)
-        return [cached(question) for question in progress(questions, desc="explaining", unit=" questions")]
+        return [
+            cached(one.text, one.choices) for one in progress(self._questions(questions), desc="explaining")
+        ]
 
     def evaluate(self, questions: Any) -> Scores:
         """The accuracy, beside chance and beside this model with no facts. Nothing is explained.
@@ -195,7 +189,10 @@ class Explainer:
         """
         questions = _with_some_answers(self._questions(questions))
         probabilities = [softmax(logits, axis=1).tolist() for logits in self.model.answer_all(questions)]
-        return score(self.description, questions, probabilities, self.model.source is not None).warned()
+        scores = score(self.description, questions, probabilities, self.model.source is not None)
+        for concern in scores.concerns():
+            warnings.warn(concern, stacklevel=2)
+        return scores
 
     def audit(self, questions: Any) -> Audit:
         """Which facts help and which mislead, which to remove, and which questions no fact settles.

@@ -1,6 +1,5 @@
 """A model's accuracy on a user's questions, and the comparison of two models on them."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,7 +10,7 @@ from scipy.stats import binomtest
 
 from .data.questions import Question, leaders
 from .intervals import Difference, paired_gain, wilson
-from .narrate.accuracy import Bar, report_html
+from .narrate.accuracy import report_html
 
 _LUCK = 0.05  # a result that luck gives more often than this is not called real
 _COLUMNS = [
@@ -59,11 +58,6 @@ class Scores:
     def marks(self, column: str = "credit") -> np.ndarray:
         return self.scored[column].to_numpy(float)
 
-    def warned(self) -> "Scores":
-        for concern in self.concerns():
-            warnings.warn(concern, stacklevel=3)
-        return self
-
     def concerns(self) -> list[str]:
         """What `evaluate` warns of."""
         found, marks = [], self.marks()
@@ -98,12 +92,12 @@ class Scores:
         return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        bars = [_bar("the model", self.marks())]
+        marks = {"the model": self.marks()}
         if self.has_graph:
-            bars.append(_bar("with no facts", self.marks("credit_without_graph")))
+            marks["with no facts"] = self.marks("credit_without_graph")
         wrong = self.scored.loc[self.marks() < 1, ["id", "question", "predicted_text", "answer_text"]]
         wrong = wrong.set_axis(["Id", "Question", "The model's answer", "The right answer"], axis=1)
-        return report_html(self._lines() + self.concerns(), bars, self.chance, {"Wrong": wrong})
+        return report_html(self._lines() + self.concerns(), marks, self.chance, {"Wrong": wrong})
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -132,13 +126,10 @@ class Comparison:
         return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        bars = [_bar("first", self.first.marks()), _bar("second", self.second.marks())]
+        marks = {"first": self.first.marks(), "second": self.second.marks()}
         titles = ["Id", "Question", "The right answer", "First", "Second"]
-        listed = {
-            "Fixed": self.mended.set_axis(titles, axis=1),
-            "Broken": self.broken.set_axis(titles, axis=1),
-        }
-        return report_html(self._lines(), bars, self.first.chance, listed)
+        fixed, broken = self.mended.set_axis(titles, axis=1), self.broken.set_axis(titles, axis=1)
+        return report_html(self._lines(), marks, self.first.chance, {"Fixed": fixed, "Broken": broken})
 
 
 def score(model: str, questions: Sequence[Question], probabilities: Sequence[Any], has_graph: bool) -> Scores:
@@ -155,17 +146,13 @@ def score(model: str, questions: Sequence[Question], probabilities: Sequence[Any
             "without_graph": "/".join(question.labels[choice] for choice in leaders(bare)),
         }
         if question.answer is not None:
-            row |= {
-                "answer": question.labels[question.answer],
-                "answer_text": question.choices[question.answer],
-            }
+            row["answer"] = question.labels[question.answer]
+            row["answer_text"] = question.choices[question.answer]
             row |= {"credit": question.credit(whole), "credit_without_graph": question.credit(bare)}
             row |= {"right": row["credit"] == 1, "right_without_graph": row["credit_without_graph"] == 1}
         rows.append(row)
-    table = pd.DataFrame(rows, columns=_COLUMNS).astype(
-        {"right": "boolean", "right_without_graph": "boolean"}
-    )
-    return Scores(model, table, has_graph)
+    with_gaps = {"right": "boolean", "right_without_graph": "boolean"}  # a question may have no answer
+    return Scores(model, pd.DataFrame(rows, columns=_COLUMNS).astype(with_gaps), has_graph)
 
 
 def compare(scores: Scores, other: Scores) -> Comparison:
@@ -179,9 +166,7 @@ def compare(scores: Scores, other: Scores) -> Comparison:
         raise ValueError("compare takes two results of explainer.evaluate(questions).")
     first, second = _in_order(scores), _in_order(other)
     if first["asked"].tolist() != second["asked"].tolist():
-        raise ValueError(
-            "These scores are of different questions, choices or answers. Evaluate the same ones."
-        )
+        raise ValueError("These scores are of different questions, choices or answers. Use the same ones.")
     second = second.set_axis(first.index).sort_index()
     before, after = scores.marks(), second["credit"].to_numpy(float)
     both = scores.scored[["id", "question", "answer_text"]]
@@ -195,10 +180,6 @@ def _in_order(scores: Scores) -> pd.DataFrame:
     rows = scores.scored
     asked = [(str(row.id), row.question, sorted(row.choices), row.answer_text) for row in rows.itertuples()]
     return rows.assign(asked=list(map(repr, asked))).sort_values("asked", kind="stable")
-
-
-def _bar(label: str, marks: np.ndarray) -> Bar:
-    return Bar(label, float(marks.mean()), wilson(marks.sum(), len(marks)))
 
 
 def _points(gain: Difference) -> str:

@@ -13,11 +13,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import pandas as pd
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 # Raise a stage's version when its contents change for the same key. The other stages keep their caches.
-STAGE_VERSIONS = {"graphs": 2, "element-graphs": 1, "explanations": 2, "replies": 1}
+STAGE_VERSIONS = {"graphs": 2, "element-graphs": 1, "explanations": 3, "replies": 1}
 _NEARLY_FULL = 2**20  # bytes
 
 
@@ -43,7 +44,8 @@ def _folder(variable: str, default: str) -> Path:
 
 def is_writable(folder: Path) -> bool:
     """Whether files can be made in `folder`, which need not exist yet."""
-    return os.access(_nearest_existing(folder), os.W_OK)
+    nearest = _nearest_existing(folder)
+    return os.access(nearest, os.W_OK) and bool(nearest.stat().st_mode & 0o222)  # root passes os.access
 
 
 def _nearest_existing(path: Path) -> Path:
@@ -111,9 +113,8 @@ def replacing(path: Path) -> Iterator[Path]:
         partial.unlink(missing_ok=True)
 
 
-@contextmanager
-def output_file(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """`replacing`, for a file that a user has named. Its folder is made if need be."""
+def write_file(path: str | os.PathLike[str], contents: str | bytes) -> None:
+    """It appears whole or not at all, and keeps the mode of a file that it replaces. Text is UTF-8."""
     target = Path(path).expanduser().resolve()  # a symbolic link stays, and its file is replaced
     if target.exists() and not target.is_file():
         raise ValueError(f"{path} is a folder or a device. Give the name of a file.")
@@ -121,7 +122,7 @@ def output_file(path: str | os.PathLike[str]) -> Iterator[Path]:
     with replacing(target) as partial:
         if target.exists():
             partial.touch(mode=0o600)  # the file may be private, so its new contents are too
-        yield partial
+        partial.write_bytes(contents.encode() if isinstance(contents, str) else contents)
         if target.exists():
             shutil.copymode(target, partial)
 
@@ -139,7 +140,7 @@ def _temporary_cache() -> TemporaryDirectory[str]:
     return TemporaryDirectory(prefix="lmexplainer-", ignore_cleanup_errors=True)
 
 
-def cached_stage(stage: str, key: Any, build: Callable[[Path], None]) -> Path:
+def cached_stage(stage: str, key: Any, build: Callable[[Path], Any]) -> Path:
     """The folder that `build` fills, built once for each `key`, and whole if it exists."""
     folder = stage_folder(stage, key)
     if not folder.exists():
@@ -152,6 +153,13 @@ def cached_stage(stage: str, key: Any, build: Callable[[Path], None]) -> Path:
     return folder
 
 
+def cached_json(stage: str, key: Any, compute: Callable[[], Any], name: str = "result.json") -> Any:
+    """What `compute` gives, in JSON's types, computed once for each `key`."""
+    folder = cached_stage(stage, key, lambda folder: (folder / name).write_text(json.dumps(compute())))
+    with reading_cache(folder):
+        return json.loads((folder / name).read_bytes())
+
+
 @contextmanager
 def reading_cache(folder: Path) -> Iterator[None]:
     """Give a failure to read a cached stage its remedy."""
@@ -161,8 +169,13 @@ def reading_cache(folder: Path) -> Iterator[None]:
         raise ValueError(f"The cache at {folder} is damaged ({error}). Delete it: it is rebuilt.") from error
 
 
-def inert(cell: str) -> str:
-    """Text that stays one cell of a CSV file, and that a spreadsheet does not run as a formula."""
-    # Writers may leave a lone "\r" unquoted, and readers end the row there.
-    cell = cell.replace("\r\n", "\n").replace("\r", "\n")
-    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+def as_csv(table: pd.DataFrame, **options: Any) -> str:
+    """For spreadsheets: no text runs as a formula, and a byte-order mark keeps Excel from garbling it."""
+
+    def inert(cell: Any) -> Any:
+        if not isinstance(cell, str):
+            return cell
+        cell = cell.replace("\r\n", "\n").replace("\r", "\n")  # a lone "\r" is not quoted, and ends the row
+        return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+
+    return "\ufeff" + table.map(inert).to_csv(index=False, lineterminator="\n", **options)

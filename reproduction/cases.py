@@ -10,7 +10,7 @@ from lmexplainer.explainer import Explainer
 from lmexplainer.narrate.chat import ChatNarrator, NarrationError
 from lmexplainer.narrate.explanation import Explanation
 from lmexplainer.narrate.template import narrate
-from lmexplainer.storage import output_file
+from lmexplainer.storage import write_file
 from lmexplainer.training.record import CASES, EXPLANATIONS
 
 FORMAT_VERSION = 1
@@ -105,8 +105,7 @@ def save_cases(results: Mapping[str, CaseResult], run: Path) -> None:
         result.explanation.save(run / EXPLANATIONS / f"{name}.json")
         cases[name] = {"attended": result.attended, "chat": result.chat}
     contents = json.dumps({"format_version": FORMAT_VERSION, "cases": cases}, indent=1, ensure_ascii=False)
-    with output_file(run / CASES) as partial:
-        partial.write_text(contents + "\n", "utf-8")
+    write_file(run / CASES, contents + "\n")
 
 
 def load_cases(run: Path) -> dict[str, CaseResult]:

@@ -10,8 +10,9 @@ from importlib.util import resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parents[1]
-ORDER = """registry migrations config progress storage pretrained hardware bundled data knowledge models
-    training explain narrate scores answers audit explore explainer cli __main__""".split()  # noqa: SIM905
+ORDER = """registry migrations config intervals progress storage pretrained hardware bundled data knowledge
+    models training explain narrate scores answers audit explore explainer cli __main__
+""".split()  # noqa: SIM905
 
 
 def imports():

@@ -18,7 +18,7 @@ from openpyxl.styles import Font
 from lmexplainer import Question, read_questions
 from lmexplainer.data import files, question_files
 from lmexplainer.data.datasets import load_dataset
-from lmexplainer.storage import inert
+from lmexplainer.storage import as_csv
 
 from .test_reader import save_table
 
@@ -277,16 +277,12 @@ def test_a_sheet_costs_what_its_filled_cells_cost(tmp_path):
         tracemalloc.stop()
 
 
-@pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_a_carriage_return_makes_no_second_row_and_no_formula(ending):
+def test_a_carriage_return_makes_no_second_row_and_no_formula():
     (question,) = read_questions([{**ROW, "question": "Where?\r=1+1"}])
     assert question.text == "Where?\n=1+1"
-    cells = [inert(text) for text in (question.text, "Where?\r=1+1", "\r=1+1")]
-    csv.writer(by_csv := io.StringIO(), lineterminator=ending).writerow(cells)
-    by_pandas = pd.DataFrame([cells]).to_csv(index=False, header=False, lineterminator=ending)
-    for written in (by_csv.getvalue(), by_pandas):
-        rows = list(csv.reader(io.StringIO(written, newline="")))
-        assert rows == [["Where?\n=1+1", "Where?\n=1+1", "'\n=1+1"]]
+    written = as_csv(pd.DataFrame([[question.text, "Where?\r=1+1", "\r=1+1"]]))
+    _, *rows = csv.reader(io.StringIO(written, newline=""))
+    assert rows == [["Where?\n=1+1", "Where?\n=1+1", "'\n=1+1"]]
 
 
 def test_limits_apply_while_reading(save, tmp_path, monkeypatch):

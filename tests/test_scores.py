@@ -1,6 +1,5 @@
 """Scoring a user's questions, and comparing two models on them."""
 
-import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -19,7 +18,7 @@ def scores_of(with_graph, without_graph=None):
         for n, (mark, _) in enumerate(marks)
     ]
     probabilities = [np.eye(4)[[int(mark == "1") for mark in pair]].tolist() for pair in marks]
-    return score("<m>", questions, probabilities, True).warned()
+    return score("<m>", questions, probabilities, True)
 
 
 def test_evaluate_gives_what_predict_gives_from_one_pass(explainer, demo_run, sample):
@@ -59,10 +58,14 @@ def test_scores_count_only_answered_questions_and_draw_as_text():
     ],
 )
 def test_chance_and_a_harmful_graph_bring_warnings(marks, expected):
-    with warnings.catch_warnings(record=True, action="always") as caught:
-        scores_of(*marks)
-    assert len(caught) == len(expected)
-    assert all(part in str(one.message) for part, one in zip(expected, caught, strict=True))
+    concerns = scores_of(*marks).concerns()
+    assert all(part in concern for part, concern in zip(expected, concerns, strict=True))
+
+
+def test_evaluate_warns_of_a_key_that_is_off_by_one(explainer, sample):
+    shifted = [replace(one, answer=(one.answer + 1) % len(one.choices)) for one in sample["dev"][:16]]
+    with pytest.warns(UserWarning, match="not significantly above chance"):
+        explainer.evaluate(shifted)
 
 
 def test_compare_lists_what_the_second_mends_and_breaks():

@@ -82,14 +82,17 @@ def test_a_full_output_disk_is_named_and_the_same_call_goes_on(tiny_settings, tm
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs modes and symbolic links")
 @pytest.mark.parametrize("mode", [0o600, 0o664])
-def test_saving_keeps_a_files_mode_and_a_link_to_it(tmp_path, mode):
+def test_saving_keeps_a_files_mode_and_a_link_to_it(tmp_path, monkeypatch, mode):
     (file := tmp_path / "kept" / "e.json").parent.mkdir()
     file.write_text("old")
     file.chmod(mode)
     (link := tmp_path / "link.json").symlink_to(file)
-    with storage.output_file(link) as partial:
-        partial.write_text("new")
-        assert partial.stat().st_mode & 0o077 == 0
+    modes, write = [], Path.write_bytes
+    monkeypatch.setattr(
+        Path, "write_bytes", lambda *args: modes.append(args[0].stat().st_mode) or write(*args)
+    )
+    storage.write_file(link, "new")
+    assert [mode & 0o077 for mode in modes] == [0]  # nobody else could read it meanwhile
     assert (link.is_symlink(), file.read_text(), file.stat().st_mode & 0o777) == (True, "new", mode)
     assert list(file.parent.iterdir()) == [file]
 

@@ -1,6 +1,5 @@
 """The official files: found in the data folder, or downloaded and checked."""
 
-import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pooch
 import requests
 
 from ..progress import progress
-from ..storage import cache_dir, data_dir, file_sha256, locked, replacing
+from ..storage import cache_dir, data_dir, file_sha256, is_writable, locked, replacing
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Download:
             return path
 
         home, spare = self._places()
-        target = home if _is_writable(home.parent) else spare
+        target = home if is_writable(home.parent) else spare
         with locked(target):
             if not target.exists():  # another process may have fetched it while we waited
                 with replacing(target) as partial:  # it gets its name only when it is whole and right
@@ -58,11 +57,6 @@ class Download:
         """In the data folder, and in the cache for when that is read-only."""
         name = Path(self.folder, self.url.rsplit("/", 1)[1])
         return data_dir() / name, cache_dir() / "downloads" / name
-
-
-def _is_writable(folder: Path) -> bool:
-    nearest = next(path for path in (folder, *folder.parents) if path.exists())
-    return os.access(nearest, os.W_OK) and bool(nearest.stat().st_mode & 0o222)  # root passes os.access
 
 
 _CSQA = "https://s3.amazonaws.com/commensenseqa"  # so spelled

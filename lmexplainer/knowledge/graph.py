@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from ..storage import cached_stage, output_file, reading_cache
+from ..storage import cached_stage, reading_cache, write_file
 from .sources import compile_source
 from .store import NameIndex, Store, hash_base_names, hash_keys, is_conceptnet, read_store
 from .words import LEMMATISER, name_key
@@ -110,5 +111,5 @@ class KnowledgeGraph:
             "tail": names.take(self.tail),
             "weight": self.weight,
         }
-        with output_file(path) as partial:
-            pa.parquet.write_table(pa.table(columns), partial, compression="zstd")
+        pa.parquet.write_table(pa.table(columns), contents := BytesIO(), compression="zstd")
+        write_file(path, contents.getvalue())

@@ -1,45 +1,33 @@
 """Accuracies as HTML: a few sentences, a picture, and lists of questions."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from .display import escape, folded, html_block, image, table
-
-_MOST_LISTED = 50
-
-
-class Bar(NamedTuple):
-    label: str
-    accuracy: float
-    interval: tuple[float, float]
+from ..intervals import wilson
+from .display import counted, escape, first_rows, folded, html_block, image
+from .picture import CHOSEN, RIVAL
 
 
 def report_html(
-    lines: Sequence[str], bars: Sequence[Bar], chance: float, lists: Mapping[str, pd.DataFrame]
+    lines: Sequence[str], marks: Mapping[str, np.ndarray], chance: float, lists: Mapping[str, pd.DataFrame]
 ) -> str:
-    parts = [f"<p>{'<br>'.join(map(escape, lines))}</p>", image(_draw(bars, chance), "The accuracies above")]
-    for title, rows in lists.items():
-        if len(rows):
-            cells = [[escape(str(cell)) for cell in row] for row in rows.head(_MOST_LISTED).to_numpy()]
-            cut = f", of which these are the first {_MOST_LISTED}" if len(rows) > _MOST_LISTED else ""
-            parts.append(folded(f"{title}: {len(rows)}{cut}", table(list(rows.columns), cells)))
-    return html_block("".join(parts))
-
-
-def _draw(bars: Sequence[Bar], chance: float) -> Figure:
-    figure = Figure(figsize=(7, 0.9 + 0.35 * len(bars)), layout="constrained", facecolor="white")
+    """`marks` has a row of the picture for each model: what it earned on each question."""
+    figure = Figure(figsize=(7, 0.9 + 0.35 * len(marks)), layout="constrained", facecolor="white")
     axes = figure.subplots()
-    for row, bar in enumerate(bars):
-        axes.plot(bar.interval, [row, row], color="#2f6fb0", clip_on=False)
-        axes.plot(bar.accuracy, row, "o", color="#2f6fb0", clip_on=False)
-    axes.axvline(chance, color="#8a8f98", linestyle="--")
-    axes.set_yticks(range(len(bars)), [bar.label for bar in bars])
-    axes.set(xlim=(0, 1), ylim=(len(bars) - 0.5, -0.5))
+    for row, earned in enumerate(marks.values()):
+        axes.plot(wilson(earned.sum(), len(earned)), [row, row], color=CHOSEN, clip_on=False)
+        axes.plot(earned.mean(), row, "o", color=CHOSEN, clip_on=False)
+    axes.axvline(chance, color=RIVAL, linestyle="--")
+    axes.set_yticks(range(len(marks)), list(marks))
+    axes.set(xlim=(0, 1), ylim=(len(marks) - 0.5, -0.5))
     axes.set_xlabel("right, with the 95% interval; the dashed line is guessing")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)
-    return figure
+
+    parts = [f"<p>{'<br>'.join(map(escape, lines))}</p>", image(figure, "The accuracies above")]
+    parts += [folded(counted(title, rows), first_rows(rows)) for title, rows in lists.items() if len(rows)]
+    return html_block("".join(parts))

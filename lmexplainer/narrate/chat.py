@@ -6,7 +6,6 @@ import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,7 +13,7 @@ import openai
 import regex
 from openai.resources.chat import Completions
 
-from ..storage import cached_stage, reading_cache, stage_folder
+from ..storage import cached_json, stage_folder
 from .checking import check_text
 from .explanation import Explanation
 from .prompts import PROMPTS
@@ -98,17 +97,14 @@ class ChatNarrator:
         return f"ChatNarrator({self.model!r})"
 
     def _reply(self, prompt: str) -> str:
-        def ask(folder: Path) -> None:
-            reply = self._without_key(self._request(prompt))
-            stored = {"model": self.model, "prompt": prompt, "reply": reply}
-            (folder / "reply.json").write_text(json.dumps(stored, indent=1))
+        def ask() -> dict[str, str]:
+            return {"model": self.model, "prompt": prompt, "reply": self._without_key(self._request(prompt))}
 
         options = {name: repr(value) for name, value in self._options.items() if name != "extra_headers"}
-        folder = stage_folder("replies", (self.model, prompt, options))  # the first release named no server
-        if not folder.exists():
-            folder = cached_stage("replies", (self.model, prompt, options, self._base_url.rstrip("/")), ask)
-        with reading_cache(folder):
-            return _without_reasoning(json.loads((folder / "reply.json").read_bytes())["reply"])
+        key: tuple[Any, ...] = self.model, prompt, options
+        if not stage_folder("replies", key).exists():  # the first release stored replies with no server
+            key = *key, self._base_url.rstrip("/")
+        return _without_reasoning(cached_json("replies", key, ask, "reply.json")["reply"])
 
     def _request(self, prompt: str) -> str:
         if not self._key and not self._base_url:

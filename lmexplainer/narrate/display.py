@@ -8,6 +8,7 @@ import base64
 import html
 from collections.abc import Iterable, Sequence
 
+import pandas as pd
 from matplotlib.figure import Figure
 
 from ..explain.findings import Findings
@@ -17,6 +18,7 @@ from .picture import CHOSEN, RIVAL, bands
 from .template import narrate
 
 _BAR_LENGTH = 10  # characters
+MOST_LISTED = 50  # rows
 
 
 def as_html(e: Findings) -> str:
@@ -118,3 +120,13 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     body = "".join(f"<tr>{''.join(f'<td {left}>{cell}</td>' for cell in row)}</tr>" for row in rows)
     listing = f'<table style="table-layout:auto"><thead><tr>{top}</tr></thead><tbody>{body}</tbody></table>'
     return f'<div style="overflow-x:auto;margin:0.8em 0">{listing}</div>'
+
+
+def counted(title: str, rows: pd.DataFrame) -> str:
+    """The heading of `first_rows`."""
+    return f"{title}: {len(rows)}" + f", of which the first {MOST_LISTED}" * (len(rows) > MOST_LISTED)
+
+
+def first_rows(rows: pd.DataFrame) -> str:
+    cells = [[escape(str(cell)) for cell in row] for row in rows.head(MOST_LISTED).to_numpy()]
+    return table(list(rows), cells) if cells else ""

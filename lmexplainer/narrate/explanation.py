@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 
 from ..explain.findings import Findings
-from ..storage import output_file
+from ..storage import write_file
 from .display import as_html, as_page, notes
 from .drawing import as_bytes
 from .picture import draw_explanation
@@ -20,17 +20,13 @@ class Explanation(Findings):
         """Write a picture (.png, .svg, .pdf, .jpg), a web page (.html) or data (.json), as `path` ends."""
         ending = Path(path).suffix.lower().removeprefix(".")
         if ending in _PICTURES:
-            contents = as_bytes(draw_explanation(self, notes(self)), ending)
+            write_file(path, as_bytes(draw_explanation(self, notes(self)), ending))
         elif ending in ("html", "htm"):
-            contents = as_page(self.question, as_html(self)).encode()
+            write_file(path, as_page(self.question, as_html(self)))
         elif ending == "json":
-            contents = (json.dumps(self.to_dict(), indent=1, ensure_ascii=False) + "\n").encode()
+            write_file(path, json.dumps(self.to_dict(), indent=1, ensure_ascii=False) + "\n")
         else:
-            raise ValueError(
-                f"Cannot save as {path}. End the name in .json, .html, .png, .svg, .pdf or .jpg."
-            )
-        with output_file(path) as partial:
-            partial.write_bytes(contents)
+            raise ValueError(f"Cannot save as {path}. End it in .json, .html, .png, .svg, .pdf or .jpg.")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Explanation":

@@ -1,6 +1,5 @@
 """A run's record: `run.json` and `predictions.csv`. Both can be shared: they name no folder."""
 
-import csv
 import json
 import platform
 from collections.abc import Mapping, Sequence
@@ -11,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from .. import __version__
 from ..config import Config
 from ..data.questions import Question
 from ..migrations import DROPPED_SETTINGS, upgrade_settings
 from ..registry import MODELS
-from ..storage import inert, replacing
+from ..storage import as_csv, write_file
 
 FORMAT_VERSION = 1
 # Raised only for a change that no setting can express. It is part of every run's name.
@@ -114,8 +114,7 @@ def _read_json(file: Path, needed_key: str | None = None) -> dict[str, Any]:
 
 
 def write_json(file: Path, contents: Mapping[str, Any]) -> None:
-    with replacing(file) as partial:
-        partial.write_text(json.dumps(contents, indent=1) + "\n")
+    write_file(file, json.dumps(contents, indent=1) + "\n")
 
 
 def write_record(folder: Path, config: Config, details: Mapping[str, Any]) -> None:
@@ -134,17 +133,10 @@ def write_record(folder: Path, config: Config, details: Mapping[str, Any]) -> No
 def write_predictions(
     folder: Path, questions: Mapping[str, Sequence[Question]], probabilities: Mapping[str, list[list[float]]]
 ) -> None:
-    """A row for each question. Without a byte-order mark, Excel would garble ids and labels."""
-    most = max(len(row) for rows in probabilities.values() for row in rows)
-    with (
-        replacing(folder / PREDICTIONS) as partial,
-        partial.open("w", newline="", encoding="utf-8-sig") as file,
-    ):
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(["split", "id", "predicted", *(f"p{index}" for index in range(most))])
-        for split, rows in probabilities.items():
-            for question, row in zip(questions[split], rows, strict=True):
-                predicted = question.labels[np.argmax(row)]
-                cells = [f"{probability:.6f}" for probability in row]
-                padding = [""] * (most - len(row))
-                writer.writerow([split, inert(question.id), inert(predicted), *cells, *padding])
+    rows = [
+        {"split": split, "id": question.id, "predicted": question.labels[np.argmax(row)]}
+        | {f"p{choice}": probability for choice, probability in enumerate(row)}
+        for split in probabilities
+        for question, row in zip(questions[split], probabilities[split], strict=True)
+    ]
+    write_file(folder / PREDICTIONS, as_csv(pd.DataFrame(rows), float_format="%.6f"))
