@@ -7,43 +7,26 @@ package is quick and training needs none of the libraries that prepare data.
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from .answers import save_answers
-    from .config import Config
-    from .data.question_files import read_questions
-    from .data.questions import Question
-    from .explainer import Explainer
-    from .knowledge.editing import without_links
-    from .knowledge.graph import KnowledgeGraph
-    from .models.gat.node_reader import NodeReader
-    from .models.gat.reader import Reading, Supports
-    from .narrate.chat import ChatNarrator, NarrationError
-    from .narrate.explanation import Explanation
-    from .registry import register_reader
-    from .scores import compare
-    from .training.pipeline import train
-    from .training.seeds import summarize
+if TYPE_CHECKING:  # for editors and type checkers
+    from .answers import save_answers as save_answers
+    from .config import Config as Config
+    from .data.question_files import read_questions as read_questions
+    from .data.questions import Question as Question
+    from .explainer import Explainer as Explainer
+    from .knowledge.editing import without_links as without_links
+    from .knowledge.graph import KnowledgeGraph as KnowledgeGraph
+    from .models.gat.reader import NodeReader as NodeReader
+    from .models.gat.reader import Reading as Reading
+    from .models.gat.reader import Supports as Supports
+    from .narrate.chat import ChatNarrator as ChatNarrator
+    from .narrate.chat import NarrationError as NarrationError
+    from .narrate.explanation import Explanation as Explanation
+    from .registry import register_reader as register_reader
+    from .scores import compare as compare
+    from .training.pipeline import train as train
+    from .training.seeds import summarize as summarize
 
 __version__ = "0.2.0"
-__all__ = [
-    "ChatNarrator",
-    "Config",
-    "Explainer",
-    "Explanation",
-    "KnowledgeGraph",
-    "NarrationError",
-    "NodeReader",
-    "Question",
-    "Reading",
-    "Supports",
-    "compare",
-    "read_questions",
-    "register_reader",
-    "save_answers",
-    "summarize",
-    "train",
-    "without_links",
-]
 
 _HOMES = {
     "ChatNarrator": "narrate.chat",
@@ -52,7 +35,7 @@ _HOMES = {
     "Explanation": "narrate.explanation",
     "KnowledgeGraph": "knowledge.graph",
     "NarrationError": "narrate.chat",
-    "NodeReader": "models.gat.node_reader",
+    "NodeReader": "models.gat.reader",
     "Question": "data.questions",
     "Reading": "models.gat.reader",
     "Supports": "models.gat.reader",
@@ -64,6 +47,7 @@ _HOMES = {
     "train": "training.pipeline",
     "without_links": "knowledge.editing",
 }
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> Any:

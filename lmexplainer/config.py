@@ -14,7 +14,6 @@ from .migrations import ADDED_SETTINGS
 from .registry import MODELS, full_name
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-MINILM_DEEP = "sentence-transformers/all-MiniLM-L12-v2"
 ROBERTA_BASE = "FacebookAI/roberta-base"
 ROBERTA_LARGE = "FacebookAI/roberta-large"
 ENCODER_SETTINGS = ("encoder", "concept_encoder")
@@ -228,13 +227,6 @@ _SPECIAL_CASES: dict[tuple[str, str, str], dict[str, Any]] = {
         "text_loss": 1.0,
     },
     ("paper", "dataset", "obqa"): {"epochs": 100, "patience": 50},
-}
-
-# The smaller and the larger language model that Tables 4 to 6 compare.
-ENCODER_PAIRS = {
-    "demo": (MINILM, MINILM_DEEP),
-    "cpu": (ROBERTA_BASE, ROBERTA_LARGE),
-    "paper": (ROBERTA_BASE, ROBERTA_LARGE),
 }
 
 

@@ -29,7 +29,6 @@ MODELS = {
     "greaselm": ModelEntry("GreaseLM, reimplemented", "baselines.greaselm.GreaseLM", "baseline"),
     "counter": ModelEntry("Soft counter, reimplemented", "baselines.counter.SoftCounter", "baseline"),
 }
-BASELINES = tuple(name for name, entry in MODELS.items() if entry.role == "baseline")
 
 # The hub's oldest models also answer to a short name. Each owner, with a pattern of those names:
 _SHORT_NAMES = {

@@ -7,10 +7,10 @@ import numpy as np
 from torch import Tensor
 
 from lmexplainer.data.questions import Question
-from lmexplainer.models.gat.batch import Example
+from lmexplainer.models.gat.batch import Example, by_length
 from lmexplainer.models.gat.evidence import GraphEvidence
 from lmexplainer.models.gat.model import GraphModel
-from lmexplainer.progress import progress
+from lmexplainer.progress import in_batches
 
 _QUESTIONS_PER_BATCH = 16
 
@@ -43,10 +43,8 @@ class Answered(GraphEvidence):
 def answer_all(model: GraphModel, questions: Sequence[Question]) -> list[Answered]:
     """With cached graphs, and the language model run on batches of similar length."""
     examples = model.builder.examples(questions)
-    by_length = sorted(range(len(examples)), key=lambda index: examples[index].tokens.size)
     answered = {}
-    for start in progress(range(0, len(examples), _QUESTIONS_PER_BATCH), desc="answering"):
-        batch = by_length[start : start + _QUESTIONS_PER_BATCH]
+    for batch in in_batches(by_length(examples, range(len(examples))), _QUESTIONS_PER_BATCH, "answering"):
         graphs = [graph for index in batch for graph in examples[index].graphs]
         texts = model.run([examples[index].tokens for index in batch], graphs).text
         for index, text in zip(batch, texts.split([len(questions[i].choices) for i in batch]), strict=True):

@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from lmexplainer.narrate.drawing import INK
+from lmexplainer.narrate.picture import INK
 
 from .figures import ANSWER_COLOUR, BRIDGE_COLOUR, LINE_COLOUR, QUESTION_COLOUR
 

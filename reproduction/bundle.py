@@ -6,7 +6,7 @@ from pathlib import Path
 from lmexplainer.bundled import BUNDLED
 from lmexplainer.models.gat.inputs import latest_revisions
 from lmexplainer.training import record
-from lmexplainer.training.checkpoint import read_weights, write_tensors
+from lmexplainer.training.checkpoint import read_tensors, write_tensors
 
 
 def bundle(run: Path, folder: Path = BUNDLED) -> None:
@@ -20,7 +20,7 @@ def bundle(run: Path, folder: Path = BUNDLED) -> None:
 
 def copy_with_encoder_in_bf16(source: Path, target: Path) -> None:
     """The graph's side stays in fp32, since explanations measure small differences in it."""
-    weights = read_weights(source)
+    weights, _ = read_tensors(source)
     for name in weights:
         if name.startswith("encoder."):
             weights[name] = weights[name].bfloat16()

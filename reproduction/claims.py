@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import ttest_rel
 
-from lmexplainer.config import ENCODER_PAIRS
 from lmexplainer.training.record import Run
+from reproduction.tables import ENCODER_PAIRS
 
 from .tables import NOT_RUN, SPLITS, can_be_paired, seed_groups, share_right
 

@@ -1,5 +1,6 @@
 """Where does the graph's gain come from? Each control takes one thing away from LMExplainer."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from lmexplainer.config import Config
-from lmexplainer.data.datasets import commonsense_qa_concepts, load_dataset
+from lmexplainer.data import downloads
+from lmexplainer.data.datasets import load_dataset
 from lmexplainer.data.questions import Question
 from lmexplainer.knowledge.editing import WITHOUT_LINKS, without_links
 from lmexplainer.knowledge.graph import KnowledgeGraph
@@ -32,6 +34,13 @@ def control_configs(config: Config) -> list[Config]:
     if config.dataset == "csqa":  # only there is it known what each question was written from
         controls.append(replace(config, kg=without_source_facts(load_graph(config))))
     return controls + ([replace(config, edge_counts=False)] if config.edge_counts else [])
+
+
+def commonsense_qa_concepts() -> dict[str, str]:
+    """By id, the ConceptNet concept from which each question was written. No model is ever told it."""
+    files = downloads.CSQA_TRAIN.fetch(), downloads.CSQA_DEV.fetch()
+    rows = (json.loads(line) for file in files for line in file.read_text("utf-8").splitlines())
+    return {row["id"]: row["question"]["question_concept"] for row in rows}
 
 
 def without_source_facts(kg: KnowledgeGraph) -> KnowledgeGraph:

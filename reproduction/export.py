@@ -7,8 +7,9 @@ from pathlib import Path
 from tabulate import tabulate
 
 from lmexplainer.config import BENCHMARKS, ROBERTA_BASE
-from lmexplainer.registry import BASELINES, MODELS
+from lmexplainer.registry import MODELS
 from lmexplainer.training.record import Run
+from reproduction.tables import BASELINES
 
 from . import figures
 from .architecture import architecture

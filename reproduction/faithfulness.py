@@ -14,7 +14,7 @@ from lmexplainer.explain.concepts import ChoiceConcepts
 from lmexplainer.explain.odds import log_odds
 from lmexplainer.intervals import wilson
 from lmexplainer.knowledge.element_graph import ANSWER, ElementGraph
-from lmexplainer.knowledge.words import content_words
+from lmexplainer.knowledge.words import STOP_WORDS, lemma, name_key
 from lmexplainer.models.gat.evidence import Graphs, emptied
 from lmexplainer.models.gat.layer import GAT
 from lmexplainer.models.gat.model import GraphModel
@@ -169,3 +169,8 @@ def figure_row(
     value, low, high = (round(float(figure), 4) for figure in figures)
     place = {"check": check, "variant": variant, "concepts": size}
     return {**place, "value": value, "low": low, "high": high, "questions": questions}
+
+
+def content_words(text: str) -> set[str]:
+    """Base forms, without stop words."""
+    return {lemma(word) for word in name_key(text).split() if word not in STOP_WORDS} - STOP_WORDS

@@ -9,10 +9,10 @@ from typing import Any
 
 import pandas as pd
 
-from lmexplainer.config import BENCHMARKS, ENCODER_PAIRS, Config
-from lmexplainer.registry import BASELINES
+from lmexplainer.config import BENCHMARKS, Config
 from lmexplainer.training.pipeline import train
 from lmexplainer.training.record import Run
+from reproduction.tables import BASELINES, ENCODER_PAIRS
 
 from .published import RESULTS, runs_in
 from .tables import NOT_RUN, SPLITS, reported, row_key

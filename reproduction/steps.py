@@ -15,7 +15,7 @@ from matplotlib.patches import Patch, Rectangle
 from lmexplainer.knowledge.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
 from lmexplainer.knowledge.graph import KnowledgeGraph
 from lmexplainer.knowledge.words import base_words, split_words
-from lmexplainer.narrate.drawing import INK
+from lmexplainer.narrate.picture import INK
 
 from .figures import ANSWER_COLOUR, BRIDGE_COLOUR, LINE_COLOUR, QUESTION_COLOUR, panels
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import pandas as pd
 
-from lmexplainer.data.datasets import commonsense_qa_concepts
 from lmexplainer.data.questions import Question
 from lmexplainer.models.gat.reader import reader_class
 from lmexplainer.storage import locked, replacing
 from lmexplainer.training.loading import open_run
 from lmexplainer.training.record import FAITHFULNESS, Run
+from reproduction.controls import commonsense_qa_concepts
 
 from . import faithfulness
 from .answered import Answered, answer_all

@@ -7,11 +7,18 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from lmexplainer.config import Config
+from lmexplainer.config import MINILM, ROBERTA_BASE, ROBERTA_LARGE, Config
 from lmexplainer.intervals import wilson
-from lmexplainer.registry import BASELINES, MODELS
+from lmexplainer.registry import MODELS
 from lmexplainer.training.record import METHOD_VERSION, Run
 
+# The smaller and the larger language model that Tables 4 to 6 compare.
+ENCODER_PAIRS = {
+    "demo": (MINILM, "sentence-transformers/all-MiniLM-L12-v2"),
+    "cpu": (ROBERTA_BASE, ROBERTA_LARGE),
+    "paper": (ROBERTA_BASE, ROBERTA_LARGE),
+}
+BASELINES = tuple(name for name, entry in MODELS.items() if entry.role == "baseline")
 NOT_RUN = "not run"
 SPLITS = ("dev", "test")
 RowKey = tuple[str, str, str]  # dataset, model, and the encoder's name without its publisher

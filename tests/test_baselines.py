@@ -19,9 +19,9 @@ from lmexplainer.models.gat.layer import FastGATLayer
 from lmexplainer.models.gat.network import Network
 from lmexplainer.models.gat.text_batch import Tokens
 from lmexplainer.pretrained import load_transformer
-from lmexplainer.registry import BASELINES
 from lmexplainer.training.loading import open_run
 from lmexplainer.training.trainer import Trainer, accuracy
+from reproduction.tables import BASELINES
 
 from .test_network import QUESTIONS
 from .test_retrieval import float64_by_default

@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from lmexplainer import Explainer
-from lmexplainer.knowledge.words import content_words
 from reproduction import faithfulness
 from reproduction.answered import answer_all
 from reproduction.ecqa import HumanExplanation
 from reproduction.fact_checks import fact_checks
+from reproduction.faithfulness import content_words
 from reproduction.planted import planted_check, planted_task
 
 

@@ -14,8 +14,7 @@ from matplotlib.font_manager import findSystemFonts, fontManager
 
 from lmexplainer import Explanation
 from lmexplainer.narrate.display import as_html
-from lmexplainer.narrate.drawing import drawable
-from lmexplainer.narrate.picture import AGAINST, FOR, bands, draw_explanation
+from lmexplainer.narrate.picture import AGAINST, FOR, bands, draw_explanation, drawable
 
 from .test_sentences import FRIEND, HOME, NEVER, STOP, told
 
@@ -71,7 +70,7 @@ def test_chinese_is_drawn_with_a_font_that_has_it(tmp_path):
 def test_a_character_that_no_font_has_is_named(monkeypatch):
     own = [font for font in fontManager.ttflist if "mpl-data" in font.fname]
     monkeypatch.setattr(fontManager, "ttflist", own)
-    monkeypatch.setattr("lmexplainer.narrate.drawing.findSystemFonts", list)
+    monkeypatch.setattr("lmexplainer.narrate.picture.findSystemFonts", list)
     with pytest.warns(UserWarning, match="No installed font has '糖'"):
         assert drawable("a 糖")[0] == "a [U+7CD6]"
 

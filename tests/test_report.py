@@ -23,7 +23,6 @@ from lmexplainer.models.gat.inputs import InputBuilder
 from lmexplainer.models.gat.model import GraphModel
 from lmexplainer.models.sentence.language_model import DEFAULT
 from lmexplainer.narrate.display import escape
-from lmexplainer.registry import BASELINES
 from lmexplainer.training.record import Run
 from lmexplainer.training.trainer import Trainer
 from reproduction.baselines import baseline_table
@@ -46,7 +45,7 @@ from reproduction.published import (
     runs_in,
 )
 from reproduction.reproduction import beside_published, plan, reproduce
-from reproduction.tables import paper_table, reported, row_key, seed_groups
+from reproduction.tables import BASELINES, paper_table, reported, row_key, seed_groups
 
 ROOT = Path(__file__).parents[1]
 

@@ -14,9 +14,8 @@ from lmexplainer import Config, KnowledgeGraph, Question, read_questions
 from lmexplainer.knowledge.editing import edit_graph
 from lmexplainer.knowledge.element_graph import ANSWER, OTHER, QUESTION
 from lmexplainer.knowledge.grounding import ground, ground_choice, grounded_shares
-from lmexplainer.knowledge.pruning import prune
 from lmexplainer.knowledge.retrieval import Retriever
-from lmexplainer.knowledge.search import PathSearch
+from lmexplainer.knowledge.search import PathSearch, prune
 from lmexplainer.knowledge.words import stem
 from lmexplainer.models.gat.inputs import InputBuilder
 

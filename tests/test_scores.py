@@ -30,7 +30,10 @@ def test_evaluate_gives_what_predict_gives_from_one_pass(explainer, demo_run, sa
     for question, row in zip(sample["dev"][:4], scores.rows.itertuples(), strict=False):
         e = explainer.explain(question.text, question.choices)
         assert row.probabilities == pytest.approx(e.probabilities, abs=1e-4)
-        assert (row.id, row.without_graph) == (question.id, question.labels[e.answer_without_graph])
+        assert (row.id, row.without_graph) == (
+            question.id,
+            question.labels[np.argmax(e.probabilities_without_graph)],
+        )
     assert scores.accuracy > scores.accuracy_without_graph > scores.chance
 
 

@@ -78,10 +78,3 @@ def _open_book_qa() -> Splits:
         texts = {split: archive.read(f"OpenBookQA-V1-Sep2018/Data/Main/{split}.jsonl") for split in SPLITS}
     with warnings.catch_warnings(action="ignore"):  # it has one question twice, with different answers
         return {split: read_questions(map(json.loads, text.splitlines())) for split, text in texts.items()}
-
-
-def commonsense_qa_concepts() -> dict[str, str]:
-    """By id, the ConceptNet concept from which each question was written. No model is ever told it."""
-    files = downloads.CSQA_TRAIN.fetch(), downloads.CSQA_DEV.fetch()
-    rows = (json.loads(line) for file in files for line in file.read_text("utf-8").splitlines())
-    return {row["id"]: row["question"]["question_concept"] for row in rows}

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, Literal, Self
 
-import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from ..data.questions import leaders
@@ -113,10 +112,6 @@ class Findings:
         gain = log_odds_of(self.probabilities) - log_odds_of(self.probabilities_without_graph)
         facts_matter = min(gain[self.answer], self.support[self.answer].effect) >= WORTH_TELLING
         return "facts" if facts_matter else "model"
-
-    @property
-    def answer_without_graph(self) -> int:
-        return int(np.argmax(self.probabilities_without_graph))
 
     @property
     def graph_changed_answer(self) -> bool:

@@ -17,8 +17,7 @@ from .element_graph import ANSWER, OTHER, QUESTION, ElementGraph, load_graphs, s
 from .encodings import ConceptVectors, SentenceEncoder
 from .graph import KnowledgeGraph
 from .grounding import ground, ground_choice
-from .pruning import prune
-from .search import PathSearch
+from .search import PathSearch, prune
 from .words import LEMMATISER, split_words
 
 Prompt = tuple[str, Sequence[str]]  # a question's text and its choices

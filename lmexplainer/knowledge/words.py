@@ -99,8 +99,3 @@ def base_name(name: str) -> str:
 
 def base_words(text: str) -> list[str]:
     return [lemma(word) for word in name_key(text).split()]
-
-
-def content_words(text: str) -> set[str]:
-    """Base forms, without stop words."""
-    return {lemma(word) for word in name_key(text).split() if word not in STOP_WORDS} - STOP_WORDS

@@ -12,9 +12,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from ..explain.findings import Findings
-from .drawing import as_bytes
 from .phrases import listed, path_arrows, percent
-from .picture import CHOSEN, RIVAL, bands
+from .picture import CHOSEN, RIVAL, as_bytes, bands
 from .template import narrate
 
 _BAR_LENGTH = 10  # characters

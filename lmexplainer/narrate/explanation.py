@@ -7,8 +7,7 @@ from pathlib import Path
 from ..explain.findings import Findings
 from ..storage import write_file
 from .display import as_html, as_page, notes
-from .drawing import as_bytes
-from .picture import draw_explanation
+from .picture import as_bytes, draw_explanation
 
 _PICTURES = ("png", "svg", "pdf", "jpg", "jpeg")
 

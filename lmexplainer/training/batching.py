@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
-from ..models.gat.batch import Batch, Collator, Example
+from ..models.gat.batch import Batch, Collator, Example, by_length
 from ..progress import chunks
 
 _BATCHES_PER_BUCKET = 50
@@ -25,10 +25,6 @@ def epoch_plan(examples: Sequence[Example], batch_size: int, seed: int, epoch: i
     for bucket in chunks(generator.permutation(len(examples)).tolist(), batch_size * _BATCHES_PER_BUCKET):
         batches += chunks(by_length(examples, bucket), batch_size)
     return [batches[index] for index in generator.permutation(len(batches))]
-
-
-def by_length(examples: Sequence[Example], indices: Sequence[int]) -> list[int]:
-    return sorted(indices, key=lambda index: examples[index].tokens.size)
 
 
 def largest(examples: Sequence[Example], count: int) -> list[Example]:

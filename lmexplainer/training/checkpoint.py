@@ -42,13 +42,8 @@ class Progress:
             "train_loss": [round(float(losses.mean()), 4) for losses in epochs],
             "step_loss": [round(loss, 4) for loss in self.losses],
         }
-        seconds = round(self.seconds, 1)
-        return {
-            "hardware": self.hardware,
-            "seconds": seconds,
-            "best_epoch": self.best_epoch,
-            "curves": curves,
-        }
+        cost = {"hardware": self.hardware, "seconds": round(self.seconds, 1)}
+        return cost | {"best_epoch": self.best_epoch, "curves": curves}
 
 
 def save_weights(network: Network, path: Path) -> None:
@@ -57,18 +52,9 @@ def save_weights(network: Network, path: Path) -> None:
 
 def load_weights(network: Network, path: Path) -> None:
     try:
-        network.load_trained_weights(read_weights(path))
+        network.load_trained_weights(read_tensors(path)[0])
     except ValueError as error:
-        raise ValueError(
-            f"Cannot read {path}: {error}. Restore it, or delete the run to train again."
-        ) from error
-
-
-def read_weights(path: Path) -> dict[str, Tensor]:
-    try:
-        return _load(path)[0]
-    except (SafetensorError, KeyError) as error:
-        raise ValueError(str(error)) from error
+        raise ValueError(f"Cannot read {path}: {error}. Restore it, or delete its run.") from error
 
 
 def save_checkpoint(network: Network, optimizer: Optimizer, progress: Progress, path: Path) -> None:
@@ -78,13 +64,13 @@ def save_checkpoint(network: Network, optimizer: Optimizer, progress: Progress, 
 
 def load_checkpoint(network: Network, optimizer: Optimizer, path: Path) -> Progress:
     try:
-        tensors, notes = _load(path)
+        tensors, notes = read_tensors(path)
         for name, moment in optimizer.moments().items():
             moment.copy_(tensors.pop(name))
         network.load_trained_weights(tensors)
         optimizer.steps = upgrade_checkpoint(notes, optimizer.weights)["optimizer_steps"]
         return Progress(**notes["progress"])
-    except (SafetensorError, KeyError, ValueError) as error:
+    except (KeyError, ValueError) as error:
         raise ValueError(f"Cannot read {path}: {error}. Delete it to train from the start.") from error
 
 
@@ -94,9 +80,13 @@ def write_tensors(tensors: dict[str, Tensor], path: Path, **notes: Any) -> None:
         save_file({name: t.detach().cpu().contiguous() for name, t in tensors.items()}, partial, metadata)
 
 
-def _load(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
-    with safe_open(path, "pt") as file:
-        notes = json.loads((file.metadata() or {})["lmexplainer"])
-        if notes["format_version"] > FORMAT_VERSION:
-            raise ValueError("a newer lmexplainer wrote it, and upgrading would open it")
-        return {name: file.get_tensor(name) for name in file.keys()}, notes  # noqa: SIM118
+def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    """With the notes that `write_tensors` stored beside them."""
+    try:
+        with safe_open(path, "pt") as file:
+            notes = json.loads((file.metadata() or {})["lmexplainer"])
+            if notes["format_version"] > FORMAT_VERSION:
+                raise ValueError("a newer lmexplainer wrote it, and upgrading would open it")
+            return {name: file.get_tensor(name) for name in file.keys()}, notes  # noqa: SIM118
+    except (SafetensorError, KeyError) as error:
+        raise ValueError(str(error)) from error

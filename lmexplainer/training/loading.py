@@ -21,10 +21,7 @@ from .record import Run
 def open_run(run: Run, kg: Any = None, device: str = "auto") -> GraphModel:
     """Every setting, and each encoder's revision, is the run's. So is the graph, unless `kg` is given."""
     run = Run.load(run.path)  # the paths that a user gave to `train` may be relative to another folder
-    run.require_known_method()
-    weights = run.path / record.WEIGHTS
-    if not weights.is_file():
-        raise FileNotFoundError(f"{run.path} has no {weights.name}. A published record has none: train it.")
+    weights = run.usable_weights()
     config = replace(run.config, device=device)
     hardware = Hardware.choose(device, "fp32")
     kg = _graph_for(run, kg) if config.uses_graph else None

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 
 from ..config import BENCHMARKS, ENCODER_SETTINGS, Config
-from ..data.datasets import load_dataset
+from ..data.datasets import Splits, load_dataset
 from ..data.questions import Question
 from ..hardware import Hardware, launched_processes
 from ..knowledge.graph import KnowledgeGraph
@@ -37,7 +37,6 @@ from .start import Start
 from .tracking import require_tracker, tracking
 from .trainer import Trainer
 
-Splits = dict[str, list[Question]]
 _TRAINING = Lock()  # torch has one random generator for all threads, so runs in one process take turns
 
 
@@ -75,9 +74,7 @@ def train(config: Config) -> Run:
 
 def _require_trainable(config: Config) -> None:
     if not isinstance(config, Config):
-        raise ValueError(
-            f"train takes a Config, as in lx.train(lx.Config.from_profile('demo')), not {config!r}."
-        )
+        raise ValueError(f"train takes a Config, such as lx.Config.from_profile('demo'), not {config!r}.")
     if config.model == "fact_reader":
         raise ValueError(
             "A fact_reader can be opened, but not trained. The default sentence model reads facts "
@@ -115,7 +112,7 @@ def _run_folder(config: Config, splits: Splits, kg: KnowledgeGraph | None, start
     dataset = Path(config.without_folders().dataset).stem
     title = f"{dataset}-{config.model}-{Path(config.encoder).name}-seed{config.seed}"
     questions = _as_rows(splits)
-    starting_weights = [start.fingerprint()] if start else []
+    starting_weights = [start.fingerprint] if start else []
 
     folders = []
     for encoder, concept_encoder in product(spellings(config.encoder), spellings(config.concept_encoder)):
@@ -152,13 +149,11 @@ def _train(
     trainer = Trainer(network, builder.collator, config)
     with tracking(config, folder) as tracker:
         trainer.fit(examples["train"], examples["dev"], unfinished, tracker.log)
-        probabilities = {
+        predicted = {
             "dev": trainer.progress.best_dev_probabilities,
             "test": trainer.predict(examples["test"]),
         }
-        credits = {
-            split: list(map(Question.credit, splits[split], rows)) for split, rows in probabilities.items()
-        }
+        credits = {split: list(map(Question.credit, splits[split], predicted[split])) for split in predicted}
         metrics = {f"{split}_accuracy": float(np.mean(earned)) for split, earned in credits.items()}
         tracker.log({"test_accuracy": metrics["test_accuracy"]}, trainer.progress.step)
     if not trainer.processes.is_main_process:
@@ -168,12 +163,10 @@ def _train(
     save_weights(network, folder / record.WEIGHTS)
     if kg is not None:
         kg.save(folder / record.GRAPH)
-    local = {
-        name: str(path.resolve()) for name in ENCODER_SETTINGS if (path := local_folder(vars(config)[name]))
-    }
-    if local:
+    folders = {name: local_folder(getattr(config, name)) for name in ENCODER_SETTINGS}
+    if local := {name: str(path.resolve()) for name, path in folders.items() if path}:
         record.write_json(folder / record.ENCODERS, local)
-    record.write_predictions(folder, splits, probabilities)
+    record.write_predictions(folder, splits, predicted)
     details = {
         "revisions": builder.revisions,
         **_own_inputs(config, splits, start),
@@ -206,16 +199,14 @@ def _own_inputs(config: Config, splits: Splits, start: Start | None) -> dict[str
     if config.dataset not in ("sample", *BENCHMARKS):
         inputs.append(_as_rows(splits))
     if start:
-        inputs.append(start.fingerprint())
+        inputs.append(start.fingerprint)
     return {"own_inputs": digest(inputs)} if inputs else {}
 
 
 def _warn_before_training(config: Config, splits: Splits, kg: KnowledgeGraph | None) -> None:
     """While it is still cheap to stop."""
     if config.profile == "paper" and not Hardware.choose(config.device, "fp32").is_gpu:
-        warnings.warn(
-            "The paper profile takes days without a GPU. The cpu profile is made for that.", stacklevel=3
-        )
+        warnings.warn("The paper profile takes days without a GPU. Try the cpu profile.", stacklevel=3)
     if kg is not None:
         grounded_shares(kg, splits["dev"])  # warns if the graph knows few of the questions' words
 

@@ -44,14 +44,10 @@ class Run:
     def load(cls, path: str | PathLike[str]) -> "Run":
         file = Path(path).expanduser() / RECORD
         if not file.is_file():
-            raise FileNotFoundError(
-                f"There is no finished run at {file.parent}. Give the `run.path` of lx.train."
-            )
+            raise FileNotFoundError(f"There is no finished run at {file.parent}. Give lx.train's `run.path`.")
         record = _read_json(file, needed_key="format_version")
         if record["format_version"] > FORMAT_VERSION:
-            raise NewerFormatError(
-                f"{file} has format version {record['format_version']}. Upgrade lmexplainer."
-            )
+            raise NewerFormatError(f"{file} has format version {record['format_version']}. Upgrade.")
         return cls(file.parent, record)
 
     def with_config(self, config: Config) -> "Run":
@@ -93,6 +89,14 @@ class Run:
             )
         replace(self.config)  # checks every value
 
+    def usable_weights(self) -> Path:
+        self.require_known_method()
+        if not (self.path / WEIGHTS).is_file():
+            raise FileNotFoundError(
+                f"{self.path} has no weights, as published records have none. Train it."
+            )
+        return self.path / WEIGHTS
+
     @property
     def metrics(self) -> dict[str, float]:
         return self.record["metrics"]
@@ -107,9 +111,7 @@ def _read_json(file: Path, needed_key: str | None = None) -> dict[str, Any]:
         if needed_key and not isinstance(contents.get(needed_key), int):
             raise ValueError(f"it has no {needed_key}")
     except (ValueError, TypeError) as error:
-        raise ValueError(
-            f"{file} is damaged ({error}). Restore it, or delete the run and train again."
-        ) from error
+        raise ValueError(f"{file} is damaged ({error}). Restore it, or delete its run.") from error
     return contents
 
 

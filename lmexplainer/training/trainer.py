@@ -19,12 +19,12 @@ from torch.nn.parallel import DistributedDataParallel
 
 from ..config import Config
 from ..hardware import Hardware, launched_processes
-from ..models.gat.batch import Batch, Collator, Example
+from ..models.gat.batch import Batch, Collator, Example, by_length
 from ..models.gat.network import Network
 from ..progress import chunks
 from ..progress import progress as progress_bar
 from . import checkpoint
-from .batching import by_length, epoch_plan, largest, load_steps
+from .batching import epoch_plan, largest, load_steps
 from .optimizer import Optimizer, rate_factor
 
 Log = Callable[[dict[str, float], int], None]  # takes named values, and the step that they belong to

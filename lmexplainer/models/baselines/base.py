@@ -10,8 +10,7 @@ from torch_geometric.utils import scatter, softmax
 from ...config import Config
 from ...knowledge.element_graph import ANSWER, OTHER, QUESTION, ElementGraph
 from ..gat.graph_batch import GraphBatch, GraphTables, collate_graphs, gather
-from ..gat.node_reader import NodeReader
-from ..gat.reader import Reading
+from ..gat.reader import NodeReader, Reading
 
 
 class Baseline(NodeReader):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
+from accelerate.utils import send_to_device
 from torch import Tensor
 
 from ...knowledge.element_graph import ElementGraph
@@ -25,11 +26,12 @@ class Batch(NamedTuple):
     answers: Tensor  # [questions]; -1 where unknown
 
     def to(self, device: torch.device) -> "Batch":
-        def move(tensors: Sequence[Tensor]) -> list[Tensor]:
-            return [tensor.to(device, non_blocking=device.type == "cuda") for tensor in tensors]
+        return send_to_device(self, device, non_blocking=device.type == "cuda")
 
-        graphs = None if self.graphs is None else GraphBatch(*move(self.graphs))
-        return Batch(TextBatch(*move(self.text)), graphs, *move([self.is_choice, self.answers]))
+
+def by_length(examples: Sequence[Example], indices: Sequence[int]) -> list[int]:
+    """Texts of similar length need little padding."""
+    return sorted(indices, key=lambda index: examples[index].tokens.size)
 
 
 @dataclass(frozen=True)

@@ -21,9 +21,7 @@ class TextEncoder(nn.Module):
         if kind not in ONE_PASS_TYPES:
             _require_text_model(transformer, config.encoder)
             if config.encoding == "one_pass":
-                raise ValueError(
-                    f"A {kind} model cannot encode choices in one pass. Set encoding='per_choice'."
-                )
+                raise ValueError(f"A {kind} model cannot encode in one pass. Set encoding='per_choice'.")
         self.transformer, self.config = transformer, config
         self.dim: int = transformer.config.hidden_size
         self.is_causal = any(getattr(module, "is_causal", False) for module in transformer.modules())

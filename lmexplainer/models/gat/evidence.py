@@ -73,9 +73,8 @@ class GraphEvidence:
         if not self.graphs:
             return []
         graph = self.graphs[choice]
-        return [
-            self.kg.triple(triple) for triple in graph.edges[(~is_direct(graph)).argsort(kind="stable"), 1]
-        ]
+        direct_first = np.argsort(~is_direct(graph), kind="stable")
+        return [self.kg.triple(triple) for triple in graph.edges[direct_first, 1]]
 
     def direct_facts(self) -> list[int]:
         triples = [triple for graph in self.graphs for triple in graph.edges[is_direct(graph), 1].tolist()]

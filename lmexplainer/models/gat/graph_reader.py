@@ -8,8 +8,7 @@ from ...config import Config
 from ...knowledge.element_graph import NUM_NODE_TYPES
 from .graph_batch import GraphBatch, gather, num_edge_types
 from .layer import GAT
-from .node_reader import NodeReader
-from .reader import Reading, Supports
+from .reader import NodeReader, Reading, Supports
 
 
 class PoolingReader(NodeReader):

@@ -5,10 +5,10 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import torch
+from accelerate.utils import send_to_device
 from torch import Tensor
 
 from ...data.questions import Question
@@ -17,9 +17,10 @@ from ...knowledge.element_graph import ElementGraph
 from ...knowledge.facts import Statement, relation_words
 from ...knowledge.graph import KnowledgeGraph, Triple
 from ...knowledge.naming import require_concepts, require_triples
-from ...progress import progress
+from ...progress import in_batches
 from ...storage import digest
 from ..interface import Named
+from .batch import by_length
 from .evidence import GraphEvidence, emptied
 from .graph_batch import GraphBatch, collate_graphs
 from .inputs import InputBuilder
@@ -55,12 +56,8 @@ class GraphModel:
 
     @property
     def fingerprint(self) -> str:
-        return digest(
-            self._weights_hash,
-            self.description,
-            self.kg and self.kg.hash,
-            [f.text for f in self.added.values()],
-        )
+        added = [fact.text for fact in self.added.values()]
+        return digest(self._weights_hash, self.description, self.kg and self.kg.hash, added)
 
     def read(self, questions: Sequence[Question]) -> Iterator[GraphEvidence]:
         for question in questions:
@@ -68,10 +65,8 @@ class GraphModel:
 
     def answer_all(self, questions: Sequence[Question]) -> list[np.ndarray]:
         examples = self.builder.examples(questions)
-        by_length = sorted(range(len(examples)), key=lambda index: examples[index].tokens.size)
         logits = {}
-        for start in progress(range(0, len(examples), _QUESTIONS_PER_BATCH), desc="answering"):
-            batch = by_length[start : start + _QUESTIONS_PER_BATCH]
+        for batch in in_batches(by_length(examples, range(len(examples))), _QUESTIONS_PER_BATCH, "answering"):
             tokens = [examples[index].tokens for index in batch]
             graphs = [graph for index in batch for graph in examples[index].graphs]
             whole = self.run(tokens, graphs)
@@ -124,14 +119,11 @@ class GraphModel:
         return self.network.encoder(self._text_batch(self.builder.text_format.tokenize([(text, choices)])))
 
     def _text_batch(self, questions: Sequence[Tokens]) -> TextBatch:
-        return TextBatch(*self._on_device(collate_text(questions, self.builder.collator.encoding)))
+        return send_to_device(collate_text(questions, self.builder.collator.encoding), self._device)
 
     def _graph_batch(self, graphs: Sequence[ElementGraph]) -> GraphBatch | None:
         tables = self.builder.collator.tables
-        return None if tables is None else GraphBatch(*self._on_device(collate_graphs(graphs, tables)))
-
-    def _on_device(self, tensors: Any) -> list[Tensor]:
-        return [tensor.to(self._device) for tensor in tensors]
+        return None if tables is None else send_to_device(collate_graphs(graphs, tables), self._device)
 
 
 def graph_triples(facts: Sequence[Statement], model: str) -> list[Triple]:

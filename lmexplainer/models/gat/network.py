@@ -1,7 +1,7 @@
 """The whole model of section 4.4: P(a | q) is proportional to exp(MLP(H^LM, H^itp))."""
 
 from contextlib import nullcontext
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,7 +11,7 @@ from ...config import Config
 from .batch import Batch
 from .encoder import TextEncoder
 from .graph_batch import GraphBatch, gather
-from .reader import JointReader, Reader, Reading, Supports, reader_class
+from .reader import Reading, Supports, reader_class
 from .text_batch import TextBatch
 
 
@@ -45,7 +45,7 @@ class Network(nn.Module):
         super().__init__()
         self.config = config
         self.encoder = TextEncoder(transformer, config)
-        self.reader: Reader | None = None
+        self.reader: Any = None  # a `NodeReader`, or a module like one
         self.supports = Supports()
         self.graph_head: nn.Module | None = None
         graph_dim = 0
@@ -53,7 +53,7 @@ class Network(nn.Module):
             self.reader = reader(config, vector_dim, num_relations, self.encoder.dim)
             self.supports, graph_dim = reader.supports, self.reader.dim
             if self.supports.joint_reading:
-                cast(JointReader, self.reader).require_fit(self.encoder)
+                self.reader.require_fit(self.encoder)
             if self.supports.own_score:
                 self.graph_head = nn.Flatten(0)
             elif config.graph_loss:
@@ -64,7 +64,7 @@ class Network(nn.Module):
     def read(self, text: TextBatch, graphs: GraphBatch | None) -> Output:
         """Score every choice."""
         if self.supports.joint_reading and graphs is not None:
-            return self._answer(*cast(JointReader, self.reader).read_with(self.encoder, text, graphs))
+            return self._answer(*self.reader.read_with(self.encoder, text, graphs))
         return self.score(self.encoder(text), graphs)
 
     def score(self, text: Tensor, graphs: GraphBatch | None) -> Output:
