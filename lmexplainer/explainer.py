@@ -73,7 +73,7 @@ class Explainer:
         if not isinstance(path, str | PathLike | Run):
             raise ValueError(f"Give 'paper', a run's folder, or the result of lx.train, not {path!r:.60}.")
         if trust is not None:
-            raise ValueError("trust= is for the sentence model, not for a trained one. Leave it out.")
+            raise ValueError("trust= is the sentence model's. A trained model learns its own: leave it out.")
         run = path if isinstance(path, Run) else Run.load(BUNDLED if path == "paper" else path)
         own = _own_facts(facts)
         if run.path == BUNDLED and kg is None:  # it ships with no graph

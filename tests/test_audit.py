@@ -40,7 +40,7 @@ def test_the_false_rule_comes_first_and_its_removal_fixes_the_answer(with_rules)
 
 def test_an_audit_resumes(with_rules, monkeypatch):
     first = with_rules.audit(QUESTIONS)
-    monkeypatch.delattr(auditing, "_report")
+    monkeypatch.setattr(auditing, "_report", lambda *_: pytest.fail("a question was audited twice"))
     assert with_rules.audit(QUESTIONS).facts.equals(first.facts)
 
 

@@ -13,6 +13,7 @@ from benchmarks.retrieval import as_networkx, our_retrieval, plain_retrieval
 from lmexplainer import Config, KnowledgeGraph, Question, read_questions
 from lmexplainer.knowledge.editing import edit_graph
 from lmexplainer.knowledge.element_graph import ANSWER, OTHER, QUESTION
+from lmexplainer.knowledge.encodings import SentenceEncoder
 from lmexplainer.knowledge.grounding import ground, ground_choice, grounded_shares
 from lmexplainer.knowledge.retrieval import Retriever
 from lmexplainer.knowledge.search import PathSearch, prune
@@ -259,10 +260,13 @@ def test_a_read_only_cache_serves_what_it_has_and_the_rest_is_computed(retrieval
 def test_an_edited_graph_encodes_only_its_new_concepts(sample_kg, monkeypatch):
     retriever, everything = Retriever(sample_kg, Config()), np.arange(200)
     retriever.vectors.fill(everything)
-    edited = edit_graph(sample_kg, add=[("aaa zorble", "IsA", "bird")])
+    edited = edit_graph(sample_kg, add=[("aaa zorblet", "IsA", "bird")])
     vectors, encoded = retriever.for_edited(edited).vectors, []
-    monkeypatch.setattr(vectors, "encoder", lambda names: encoded.extend(names) or retriever.encoder(names))
+    encode = SentenceEncoder.__call__
+    monkeypatch.setattr(
+        SentenceEncoder, "__call__", lambda *given: encoded.extend(given[1]) or encode(*given)
+    )
     vectors.fill(everything)
-    assert encoded == ["aaa zorble"]
+    assert encoded == ["aaa zorblet"]
     expected = retriever.encoder([edited.concept(concept) for concept in everything])
     np.testing.assert_allclose(vectors.table[everything], expected, atol=1e-3)

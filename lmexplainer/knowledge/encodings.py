@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Sequence
 from contextlib import closing, suppress
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -12,7 +13,7 @@ from torch.nn.functional import normalize
 
 from ..pretrained import latest_revision, load_tokenizer, load_transformer, model_fingerprint
 from ..progress import in_batches
-from ..storage import cache_dir, digest
+from ..storage import cache_dir, digest, is_writable
 from .graph import KnowledgeGraph
 from .store import hash_keys
 
@@ -65,12 +66,17 @@ class SentenceEncoder:
         for part in in_batches(list(missing), _TEXTS_PER_PART, "encoding"):
             encoded = dict(zip(part, map(bytes, self([missing[key] for key in part])), strict=True))
             vectors |= encoded
-            with suppress(sqlite3.Error, OSError):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with closing(sqlite3.connect(path)) as cache, cache:
-                    cache.execute("CREATE TABLE IF NOT EXISTS vectors (key INTEGER PRIMARY KEY, vector BLOB)")
-                    cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", encoded.items())
+            if is_writable(path.parent):
+                _store(encoded, path)
         return np.frombuffer(b"".join(map(vectors.__getitem__, keys)), np.float16).reshape(-1, self.dim)
+
+
+def _store(vectors: dict[int, bytes], path: Path) -> None:
+    with suppress(sqlite3.Error, OSError):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with closing(sqlite3.connect(path)) as cache, cache:
+            cache.execute("CREATE TABLE IF NOT EXISTS vectors (key INTEGER PRIMARY KEY, vector BLOB)")
+            cache.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", vectors.items())
 
 
 class ConceptVectors:

@@ -25,7 +25,7 @@ class Explanation(Findings):
         elif ending == "json":
             write_file(path, json.dumps(self.to_dict(), indent=1, ensure_ascii=False) + "\n")
         else:
-            raise ValueError(f"Cannot save as {path}. End it in .json, .html, .png, .svg, .pdf or .jpg.")
+            raise ValueError(f"Cannot save {path}. End the name in .json, .html, .png, .svg, .pdf or .jpg.")
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Explanation":

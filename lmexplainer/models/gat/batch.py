@@ -26,7 +26,7 @@ class Batch(NamedTuple):
     answers: Tensor  # [questions]; -1 where unknown
 
     def to(self, device: torch.device) -> "Batch":
-        return send_to_device(self, device, non_blocking=device.type == "cuda")
+        return Batch(*send_to_device(list(self), device, non_blocking=device.type == "cuda"))
 
 
 def by_length(examples: Sequence[Example], indices: Sequence[int]) -> list[int]:

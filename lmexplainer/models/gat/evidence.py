@@ -143,10 +143,10 @@ class GraphEvidence:
             if graph is not self.graphs[choice]
         ]
         if self.model.network.supports.joint_reading:  # the graphs reach the text, so all is read again
-            for batch in chunks(sorted({trial for trial, _ in changed}), size=16):
-                graphs = [graph for trial in batch for graph in trials[trial]]
-                output = self.model.run([self.tokens] * len(batch), graphs)
-                logits[batch] = _logits_of(output).reshape(len(batch), -1)
+            for rows in chunks(sorted({trial for trial, _ in changed}), size=16):
+                graphs = [graph for trial in rows for graph in trials[trial]]
+                output = self.model.run([self.tokens] * len(rows), graphs)
+                logits[rows] = _logits_of(output).reshape(len(rows), -1)
             return logits
 
         # A choice's logit reads its own graph alone, so only the graphs that changed are scored again.
