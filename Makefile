@@ -20,12 +20,12 @@ demo: $(INSTALLED)
 			$$notebook "$(OUTPUT)/demo/$$(basename $$notebook)" || exit 1; done
 	@echo "The executed notebooks are in $(OUTPUT)/demo/. Read them with: make lab"
 
-# Each half mostly fills one core, so they run side by side. Idle OpenMP threads must then sleep, not spin.
-test: lint
-	OMP_WAIT_POLICY=PASSIVE $(MAKE) --jobs 2 $(WHOLE_REPORTS) test-package test-notebooks
+# The tests' models are too small to gain from threads, so processes run side by side, with one thread each.
+test: $(INSTALLED)
+	OMP_NUM_THREADS=1 $(MAKE) --jobs 3 $(WHOLE_REPORTS) lint test-package test-notebooks
 
 test-package: $(INSTALLED)
-	"$(BIN)/pytest" tests
+	"$(BIN)/pytest" tests --numprocesses 2 --dist loadfile
 
 # ONLY="00 03" picks some notebooks, here and in `make notebooks`.
 test-notebooks: $(INSTALLED)

@@ -28,6 +28,7 @@ dependencies:
   - pyarrow>=17
   - pydantic>=2.9,<3
   - pytest>=8
+  - pytest-xdist>=3.6
   - pytorch>=2.11,<3
   - regex>=2024.4
   - requests>=2.31

@@ -31,6 +31,15 @@ def isolated_folders(tmp_path_factory):
 
 
 @pytest.fixture
+def two_threads():
+    """`make test` gives each process one thread, with which no sum can race."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(before)
+
+
+@pytest.fixture
 def real_data(monkeypatch):
     """The benchmarks' files, where the machine has them. Tests never download them."""
     if not (REAL_DATA / "csqa" / "dev_rand_split.jsonl").exists():

@@ -164,6 +164,7 @@ def test_threads_and_torchs_modes_do_not_change_the_logits(build, model):
 
 
 @pytest.mark.parametrize("model", BASELINES)
+@pytest.mark.usefixtures("two_threads")
 def test_gradients_repeat_to_the_bit_as_resuming_needs(build, sample, model):
     network, batch = build(model=model, gat_dim=64, max_nodes=64)
     questions, weights = batch(sample["dev"][:16]), list(network.trained_weights().values())

@@ -55,6 +55,7 @@ def test_the_layer_is_equations_4_to_9_for_each_node():
 
 @pytest.mark.parametrize("layer", [FastGATLayer, gpu.ScatterLayer])
 @pytest.mark.parametrize(("seed", "dim"), [(0, 24), (1, 32), (2, 24)])  # each head size has its own loop
+@pytest.mark.usefixtures("two_threads")
 def test_factored_equals_literal_in_outputs_and_gradients(layer, seed, dim):
     torch.manual_seed(seed)
     fast, plain = (GAT(replace(CONFIG, gat_dim=dim), RELATIONS, kind) for kind in (layer, GATLayer))
