@@ -41,7 +41,7 @@ class Answers:
             lettered = "<br>".join(escape(f"{label}. {text} ({percent(p)})") for label, text, p in choices)
             parts.append(f"<hr><h3>{escape(f'{question.id}. {question.text}')}</h3><p>{lettered}</p>")
             parts.append(f"<p>{_verdict(question, e)}</p>{sentences(e)}")
-            parts.append(folded("The figures", chart(e) + figures(e)))
+            parts.append(folded("Details", chart(e) + figures(e)))
         return as_page(title, html_block("".join(parts)))
 
     def spreadsheet(self) -> str:
@@ -67,7 +67,8 @@ class Answers:
         else:
             lines, concerns = [f"Answered by {self._model}. The questions have no key, so no score."], []
         by_facts = sum(e.basis == "facts" for _, e in self._pairs)
-        lines.append(f"Answers that rest on facts: {by_facts} of {len(self._pairs)}.")
+        changed = sum(e.graph_changed_answer for _, e in self._pairs)
+        lines.append(f"Facts support {by_facts} of the {len(self._pairs)} answers, and changed {changed}.")
         warnings = "".join(f"<p><b>Warning:</b> {escape(concern)}</p>" for concern in concerns)
         return f"<p>{'<br>'.join(map(escape, lines))}</p>{warnings}"
 

@@ -114,7 +114,7 @@ class Comparison:
 
     def _lines(self) -> list[str]:
         change = _points(Difference(self.difference, *self.interval, self.p))
-        verdict = "more than luck would give" if self.p < _LUCK else "no more than luck could give"
+        verdict = "which is significant" if self.p < _LUCK else "which is not significant"
         return [
             f"First, {self.first.model}: {self.first.accuracy:.1%}.",
             f"Second, {self.second.model}: {self.second.accuracy:.1%}.",

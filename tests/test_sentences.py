@@ -85,6 +85,11 @@ def told(unaided, facts=(), choices=CHOICES, question="Where is a toilet for fri
             "Without it, retrieval looks for others, and this answer would still win (90%).",
         ),
         (
+            told([0, 1, -9], [(0, HOME, 3)], probabilities_if_removed=[0.85, 0.15, 0.0]),  # its effect is 3
+            "One fact supports “apartment” (88%): “toilet” is found in “apartment”. "
+            "Without it, retrieval looks for others, and this answer would still win (85%).",
+        ),
+        (
             told([0, -9, 1], [(2, NEVER, -3)]),
             "The facts as a whole led the model to “apartment” (88%), though none that was tried stands out. "
             "With no facts, the model would choose “stadium”.",

@@ -22,7 +22,7 @@ MOST_LISTED = 50  # rows
 
 def as_html(e: Findings) -> str:
     question = f"<p><b>{escape(e.question)}</b></p>"
-    return html_block(question + sentences(e) + chart(e) + folded("The figures", figures(e)))
+    return html_block(question + sentences(e) + chart(e) + folded("Details", figures(e)))
 
 
 def notes(e: Findings) -> list[str]:
@@ -56,7 +56,7 @@ def chart(e: Findings) -> str:
         bar = f'<small style="color:{colour}">{"█" * round(_BAR_LENGTH * e.probabilities[choice])}</small>'
         share, unaided = percent(e.probabilities[choice]), percent(e.probabilities_without_graph[choice])
         rows.append([name, f"{escape(share)} {bar}", escape(unaided)])
-    return table(["Choice, and its facts", "Probability", "With no facts"], rows) + rest
+    return table(["Choice, and its facts (effect in log-odds)", "Probability", "With no facts"], rows) + rest
 
 
 def figures(e: Findings) -> str:

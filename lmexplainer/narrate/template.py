@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from ..explain.findings import Fact, Findings, Narration
+from ..explain.odds import WORTH_TELLING, log_odds_of
 from .checking import cited_concepts
 from .phrases import cited, full_stop, listed, percent, quoted
 from .rivals import why_not
@@ -60,8 +61,10 @@ def _from_facts(e: Findings, answer: str, facts: list[Fact], if_removed: list[fl
     if e.winners(if_removed) != e.winners(e.probabilities):
         return [f"{count} led the model to {answer}: {named}", f"{without}, {_other_outcome(e, if_removed)}"]
     left = percent(if_removed[e.answer])
-    # Deletion alone lowers the answer, so if a removal does not, the reader needs to be told why.
-    then = ", retrieval looks for others, and" if if_removed[e.answer] >= e.probabilities[e.answer] else ","
+    # The chart shows the effects of deletion alone. Where a removal does less, the reader needs the cause.
+    fall = (log_odds_of(e.probabilities) - log_odds_of(if_removed))[e.answer]
+    is_replaced = fall <= max(0, e.support[e.answer].effect - WORTH_TELLING)
+    then = ", retrieval looks for others, and" if is_replaced else ","
     return [f"{count} {support} {answer}: {named}", f"{without}{then} this answer would still win ({left})."]
 
 

@@ -92,9 +92,7 @@ class Run:
     def usable_weights(self) -> Path:
         self.require_known_method()
         if not (self.path / WEIGHTS).is_file():
-            raise FileNotFoundError(
-                f"{self.path} has no weights, as published records have none. Train it."
-            )
+            raise FileNotFoundError(f"{self.path} has no weights, as published records have none. Train it.")
         return self.path / WEIGHTS
 
     @property
