@@ -28,6 +28,7 @@ class SentenceEncoder:
     def __init__(self, name: str, revision: str | None = None, device: str = "auto") -> None:
         revision = revision or latest_revision(name)
         self.fingerprint = model_fingerprint(name), revision
+        self._cache = cache_dir() / "sentence-vectors" / f"{digest(self.fingerprint)}.sqlite"
         self._tokenizer = load_tokenizer(name, revision)
         self._device = "cuda" if device in ("auto", "cuda") and torch.cuda.is_available() else "cpu"
         self._model = load_transformer(name, revision).to(self._device)
@@ -55,10 +56,9 @@ class SentenceEncoder:
 
         A cache that is empty, read-only, full or damaged only costs time.
         """
-        path = cache_dir() / "sentence-vectors" / f"{digest(self.fingerprint)}.sqlite"
         keys = hash_keys(texts).view(np.int64).tolist()
         vectors: dict[int, bytes] = {}
-        with suppress(sqlite3.Error), closing(sqlite3.connect(path)) as cache:
+        with suppress(sqlite3.Error), closing(sqlite3.connect(self._cache)) as cache:
             wanted = "SELECT key, vector FROM vectors WHERE key IN (SELECT value FROM json_each(?))"
             vectors.update(cache.execute(wanted, [str(keys)]))
 
@@ -66,8 +66,8 @@ class SentenceEncoder:
         for part in in_batches(list(missing), _TEXTS_PER_PART, "encoding"):
             encoded = dict(zip(part, map(bytes, self([missing[key] for key in part])), strict=True))
             vectors |= encoded
-            if is_writable(path.parent):
-                _store(encoded, path)
+            if is_writable(self._cache.parent):
+                _store(encoded, self._cache)
         return np.frombuffer(b"".join(map(vectors.__getitem__, keys)), np.float16).reshape(-1, self.dim)
 
 
