@@ -67,5 +67,7 @@ bench: $(INSTALLED)
 $(INSTALLED): pyproject.toml constraints.txt
 	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed: make PYTHON=/path/to/python"; exit 1; }
 	test -x "$(BIN)/pip" || $(PYTHON) -m venv .venv
-	"$(BIN)/pip" install --quiet --constraint constraints.txt --editable ".[dev]"
+	"$(BIN)/pip" install --quiet --no-compile --constraint constraints.txt --editable ".[dev]"
+	@# pip would compile on one core, and the libraries' own tests too. A few files are not valid Python.
+	@"$(BIN)/python" -m compileall -qq -j 0 -x '/tests/' .venv/lib > /dev/null 2>&1 || true
 	@touch $@
