@@ -19,6 +19,7 @@ from .tables import SPLITS, accuracy_interval, reported, row_key, row_name, seed
 QUESTION_COLOUR, BRIDGE_COLOUR, ANSWER_COLOUR = "#cfe3f7", "#fdebc4", "#cdeccf"
 LINE_COLOUR = "#8a8f98"
 _PALETTE = sns.color_palette("colorblind")
+_RANKING_COLOURS = [_PALETTE[index] for index in (0, 1, 2, 4, 9, 7)]  # its first six have three oranges
 
 
 def panels(count: int, height: float = 3.2) -> tuple[Figure, Any]:
@@ -129,13 +130,14 @@ def deletion_curves(study: pd.DataFrame) -> Figure:
     }
     figure, both = panels(2, height=3.9)
     for axes, (check, title) in zip(both, titles.items(), strict=True):
+        axes.set_prop_cycle(color=_RANKING_COLOURS, marker=list("os^vDx"))
         for ranking, rows in study[study["check"] == check].groupby("variant", sort=False):
-            axes.plot(rows["concepts"], rows["value"], "o-", label=ranking)
+            axes.plot(rows["concepts"], rows["value"], label=ranking)
             axes.fill_between(
                 rows["concepts"], rows["low"], rows["high"], alpha=0.15, color=axes.lines[-1].get_color()
             )
         axes.set(
-            title=title, xlabel="concepts", ylabel="fall in the answer's log-odds", xticks=rows["concepts"]
+            title=title, xlabel="concepts", ylabel="drop in the answer's log-odds", xticks=rows["concepts"]
         )
     figure.legend(*both[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
     return figure

@@ -139,7 +139,7 @@ def main() -> None:
         runs = reproduce(plan(**vars(parser.parse_args())), through_notebooks=True)
     except (ValueError, FileNotFoundError) as error:
         raise SystemExit(f"error: {error}") from error
-    print("\nAccuracy on dev / test, in percent. The published runs used about a third of ConceptNet.")
+    print("\nAccuracy on dev / test, in percent. docs/results.md describes the published runs.")
     print(beside_published(runs, runs_in(RESULTS)).to_string(index=False))
 
 

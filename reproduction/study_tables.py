@@ -10,7 +10,7 @@ _IN_NUMBERS = ("comprehensiveness", "sufficiency", "fall without the facts shown
 
 def facts_table(study: pd.DataFrame) -> pd.DataFrame:
     measures = {
-        ("fall without the facts shown", "facts"): "Fall in the answer's log-odds without its facts",
+        ("fall without the facts shown", "facts"): "Drop in the answer's log-odds without its facts",
         ("facts shown, median", "facts"): "Facts named for the answer, at the median",
         (
             "first fact is the strongest of all",
@@ -32,9 +32,10 @@ def facts_table(study: pd.DataFrame) -> pd.DataFrame:
 
 def rankings_table(study: pd.DataFrame) -> pd.DataFrame:
     titles = {
-        "comprehensiveness": f"fall with the top {TOP} deleted: higher is better",
-        "sufficiency": f"fall with only the top {TOP} kept: lower is better",
+        "comprehensiveness": f"drop with the top {TOP} deleted: higher is better",
+        "sufficiency": f"drop with only the top {TOP} kept: lower is better",
         "planted fact first: all": "a planted reason ranks first",
+        "planted fact first: answered right": "the same, where the answer is correct",
     }
     return _by_variant(study, titles).rename_axis("ranking")
 
