@@ -21,8 +21,9 @@ demo: $(INSTALLED)
 	@echo "The executed notebooks are in $(OUTPUT)/demo/. Read them with: make lab"
 
 # The tests' models are too small to gain from threads, so processes run side by side, with one thread each.
+# Where a test asks for more, the idle ones must sleep, not spin.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(MAKE) --jobs 3 $(WHOLE_REPORTS) lint test-package test-notebooks
+	OMP_NUM_THREADS=1 OMP_WAIT_POLICY=PASSIVE $(MAKE) --jobs 3 $(WHOLE_REPORTS) lint test-package test-notebooks
 
 test-package: $(INSTALLED)
 	"$(BIN)/pytest" tests --numprocesses 2 --dist loadfile
