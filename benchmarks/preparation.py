@@ -45,7 +45,7 @@ def scaling(kg: str) -> Figures:
 def _retrieve(kg: str, count: int) -> Figures:
     """Concepts' vectors are cached, as they are shared by all questions; the graphs themselves are not."""
     prompts = [(question.text, question.choices) for question in some_questions(count)]
-    Retriever(KnowledgeGraph.load(kg), Config()).retrieve_cached(prompts)  # fills the cache of vectors
+    Retriever(KnowledgeGraph.load(kg), Config())._retrieve_all(prompts)  # fills the cache of vectors
     retriever = Retriever(KnowledgeGraph.load(kg), Config())
     retriever.retrieve(*prompts[0])
     with empty_cache():

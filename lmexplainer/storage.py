@@ -18,7 +18,7 @@ from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 # Raise a stage's version when its contents change for the same key. The other stages keep their caches.
-STAGE_VERSIONS = {"graphs": 2, "element-graphs": 1, "explanations": 3, "replies": 1}
+STAGE_VERSIONS = {"graphs": 2, "element-graphs": 1, "explanations": 4, "replies": 1}
 _NEARLY_FULL = 2**20  # bytes
 
 

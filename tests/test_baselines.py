@@ -163,7 +163,7 @@ def test_threads_and_torchs_modes_do_not_change_the_logits(build, model):
         torch.testing.assert_close(network(batch(QUESTIONS[:1])), expected[0])
 
 
-@pytest.mark.parametrize("model", BASELINES)
+@pytest.mark.parametrize("model", GRAPH_MODELS)
 @pytest.mark.usefixtures("two_threads")
 def test_gradients_repeat_to_the_bit_as_resuming_needs(build, sample, model):
     network, batch = build(model=model, gat_dim=64, max_nodes=64)

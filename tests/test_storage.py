@@ -34,13 +34,17 @@ def vectors(sample_kg, tmp_path, monkeypatch):
     return lambda: ConceptVectors(sample_kg, encoder)
 
 
-@pytest.mark.parametrize("size", [0, 200, 5000])
-def test_cut_off_concept_vectors_are_encoded_again(vectors, tmp_path, size):
+@pytest.mark.parametrize("bytes_lost", [300, 4096, 12_000, 10**6])
+def test_a_cut_off_cache_of_vectors_is_rebuilt(vectors, tmp_path, monkeypatch, bytes_lost):
     (first := vectors()).fill(CONCEPTS)
-    os.truncate(next(tmp_path.rglob("*.sqlite")), size)
+    (file,) = tmp_path.rglob("*.sqlite")
+    os.truncate(file, max(0, file.stat().st_size - bytes_lost))
     (second := vectors()).fill(CONCEPTS)
-    assert second.table[CONCEPTS].equal(first.table[CONCEPTS])
-    assert second.table[CONCEPTS].float().norm(dim=1).min() > 0.99
+    third = vectors()
+    monkeypatch.delattr(SentenceEncoder, "__call__")
+    third.fill(CONCEPTS)
+    assert first.table[CONCEPTS].float().norm(dim=1).min() > 0.99
+    assert first.table.equal(second.table) and first.table.equal(third.table)
 
 
 def test_a_name_is_encoded_once_for_all_graphs(vectors, sample_kg, monkeypatch):

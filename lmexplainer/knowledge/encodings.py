@@ -12,13 +12,14 @@ import torch
 from torch.nn.functional import normalize
 
 from ..pretrained import latest_revision, load_tokenizer, load_transformer, model_fingerprint
-from ..progress import in_batches
+from ..progress import chunks, in_batches
 from ..storage import cache_dir, digest, is_writable
 from .graph import KnowledgeGraph
 from .store import hash_keys
 
 _MAX_TOKENS, _TOKENS_PER_BATCH = 256, 1024
-_TEXTS_PER_PART = 5000  # saved in parts, so that a kill loses little
+_TEXTS_PER_PART = 2000  # saved in parts, so that a kill loses little
+_CONCEPTS_AT_ONCE = 20_000  # on their way into the table, vectors are held twice
 _FILLING = threading.Lock()
 
 
@@ -57,11 +58,7 @@ class SentenceEncoder:
         A cache that is empty, read-only, full or damaged only costs time.
         """
         keys = hash_keys(texts).view(np.int64).tolist()
-        vectors: dict[int, bytes] = {}
-        with suppress(sqlite3.Error), closing(sqlite3.connect(self._cache)) as cache:
-            wanted = "SELECT key, vector FROM vectors WHERE key IN (SELECT value FROM json_each(?))"
-            vectors.update(cache.execute(wanted, [str(keys)]))
-
+        vectors = _stored(keys, self._cache)
         missing = {key: text for key, text in zip(keys, texts, strict=True) if key not in vectors}
         for part in in_batches(list(missing), _TEXTS_PER_PART, "encoding"):
             encoded = dict(zip(part, map(bytes, self([missing[key] for key in part])), strict=True))
@@ -69,6 +66,24 @@ class SentenceEncoder:
             if is_writable(self._cache.parent):
                 _store(encoded, self._cache)
         return np.frombuffer(b"".join(map(vectors.__getitem__, keys)), np.float16).reshape(-1, self.dim)
+
+
+def _stored(keys: list[int], path: Path) -> dict[int, bytes]:
+    """Those of `keys` that the cache has. A damaged file is deleted, and so filled again."""
+    wanted = "SELECT key, vector FROM vectors WHERE key IN (SELECT value FROM json_each(?))"
+    try:
+        with closing(sqlite3.connect(path)) as cache:
+            vectors = dict(cache.execute(wanted, [str(keys)]))
+            (page_size,) = cache.execute("PRAGMA page_size").fetchone()
+        if path.stat().st_size % page_size == 0:  # SQLite reads the rest of a cut-off page as zeros
+            return vectors
+    except (sqlite3.OperationalError, OSError):  # there is none yet, or it is busy
+        return {}
+    except sqlite3.DatabaseError:
+        pass
+    with suppress(OSError):
+        path.unlink()
+    return {}
 
 
 def _store(vectors: dict[int, bytes], path: Path) -> None:
@@ -91,6 +106,6 @@ class ConceptVectors:
     def fill(self, concepts: np.ndarray) -> None:
         """Make these rows of `table` ready to read."""
         with _FILLING:
-            if len(missing := np.unique(concepts[~self._is_filled[concepts]])):
-                self.table.numpy()[missing] = self._encoder.cached(self._kg.names.take(missing).to_pylist())
-                self._is_filled[missing] = True
+            for part in chunks(np.unique(concepts[~self._is_filled[concepts]]).tolist(), _CONCEPTS_AT_ONCE):
+                self.table.numpy()[part] = self._encoder.cached(self._kg.names.take(part).to_pylist())
+                self._is_filled[part] = True

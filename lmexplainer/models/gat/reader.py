@@ -29,7 +29,7 @@ class Supports(NamedTuple):
 
     attention: bool = True  # its `Reading.attention` can rank concepts
     own_score: bool = False  # its vector is one number, which is added to the choice's logit as it is
-    joint_reading: bool = False  # it runs beside the language model, in `read_with`, as GreaseLM does
+    joint_reading: bool = False  # it runs beside the encoder: see GreaseLM's `read_with` and `require_fit`
     gat_checks: bool = False  # it has LMExplainer's `gat`, which the faithfulness study needs
 
 
