@@ -157,6 +157,24 @@ def test_retrieval_finds_what_a_person_would_look_up(empty, text, choices, rules
     assert {TRIPLES[row][::2] for row in triples} <= ends and ("iron", "material") not in ends
 
 
+@pytest.mark.parametrize("copies", [1, 8])
+def test_rules_worded_like_the_question_do_not_hide_one_that_contradicts_them(empty, copies):
+    text, choices = "Where are moonferns grown?", ["the cellar", "the roof", "the pond"]
+    true, unrelated = "The moonfern beds are in the cellar.", "The pond freezes in winter."
+    wrong = [f"Moonferns are grown on the roof in row {row}." for row in range(copies)]
+    explainer = empty.with_facts([*RULES, true, unrelated, *wrong])
+    found = explainer.retrieved_facts(text, choices)[0]
+    assert true in found and set(wrong) & set(found) and unrelated not in found
+    lines = explainer.explain(text, choices).why_not.splitlines()
+    assert not any("“the cellar”" in line and "no fact was found" in line for line in lines)
+
+
+def test_many_choices_bring_few_facts(empty):
+    huts = [f"hut {number}" for number in range(10, 40)]
+    explainer = empty.with_facts([f"Fuel is stored in {hut}." for hut in huts])
+    assert 6 <= len(explainer.retrieved_facts("Where is fuel stored?", huts)[0]) <= 12
+
+
 def test_facts_vectors_are_cached_one_by_one(empty, monkeypatch):
     empty.with_facts(RULES)
     encoded, encode = [], SentenceEncoder.__call__

@@ -61,7 +61,7 @@ class Book:
 
     def nearest(self, name: Named) -> list[str]:
         text = name if isinstance(name, str) else " ".join(name)
-        shared = self._has_word[:, self._columns(terms(text))].sum(1) * self._is_kept
+        shared = self._shared(terms(text)) * self._is_kept
         candidates = [self._facts[row].text for row in np.argsort(-shared)[:50] if self._is_kept[row]]
         return get_close_matches(text, candidates, cutoff=0.5)
 
@@ -100,7 +100,22 @@ class Book:
         for score, chain in found:
             if score >= least and len(rows.keys() | chain) <= _MOST_READ:
                 rows.update(dict.fromkeys(chain))
+        rows.update(dict.fromkeys(self._for_other_choices(question, list(rows), scores)))
         return [self._facts[row] for row in rows]
+
+    def _for_other_choices(self, question: Question, read: list[int], scores: np.ndarray) -> list[int]:
+        """For each choice that no fact in `read` names, the best one that links it to the question.
+
+        Without this, a rule that is worded like the question would hide another that contradicts it.
+        """
+        asked = terms(question.text)
+        is_related = (self._shared(asked) > 0) & (scores >= _LEAST_SCORE)  # [facts]
+        rows = set()
+        for words in filter(None, (terms(choice) - asked for choice in question.choices)):
+            names_it = self._shared(words) == len(words)  # [facts]
+            if not names_it[read].any() and len(links := np.flatnonzero(names_it & is_related)):
+                rows.add(int(links[scores[links].argmax()]))
+        return sorted(rows, key=lambda row: (-scores[row], row))[:_MOST_READ]
 
     def _chain_from(
         self, first: int, queries: _Queries, has_word: csr_array
@@ -140,6 +155,10 @@ class Book:
         weights /= np.maximum(weights.sum(1, keepdims=True), 1e-9)  # [queries, words]
         known = [word for word in words if word in self._column_of]
         return _Queries(self._encoder(texts).astype(np.float32), known, weights[:, is_known])
+
+    def _shared(self, words: set[str]) -> np.ndarray:
+        """[facts]: how many of `words` each has."""
+        return self._has_word[:, self._columns(words)].sum(1)
 
     def _rarity(self, counts: np.ndarray | int) -> np.ndarray:
         """The inverse document frequency of words that so many facts have."""

@@ -9,7 +9,7 @@ import numpy as np
 
 from .language_model import Ids, LanguageModel, Request
 
-PROMPT_VERSION = 1  # raise it when a prompt or its retrieval changes, so that no cached result is replayed
+PROMPT_VERSION = 2  # raise it when a prompt or its retrieval changes, so that no cached result is replayed
 _YES_OR_NO = {"yes", "no", "true", "false", "maybe"}
 _REFERS_TO_OTHERS = re.compile(r"(?i:\b(of the above|of these|both|neither)\b)|\b[A-H] (and|or|&) [A-H]\b")
 
