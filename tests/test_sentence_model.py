@@ -169,6 +169,12 @@ def test_rules_worded_like_the_question_do_not_hide_one_that_contradicts_them(em
     assert not any("“the cellar”" in line and "no fact was found" in line for line in lines)
 
 
+def test_a_rule_on_another_subject_is_not_read_for_naming_a_choice(empty):
+    true, other = "The moonfern beds are in the cellar.", "Bellvines are grown in the glasshouse."
+    explainer = empty.with_facts([*RULES, true, other])
+    assert explainer.retrieved_facts("Where are moonferns grown?", ["cellar", "glasshouse"])[0] == [true]
+
+
 def test_many_choices_bring_few_facts(empty):
     huts = [f"hut {number}" for number in range(10, 40)]
     explainer = empty.with_facts([f"Fuel is stored in {hut}." for hut in huts])

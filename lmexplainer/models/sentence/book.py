@@ -100,16 +100,18 @@ class Book:
         for score, chain in found:
             if score >= least and len(rows.keys() | chain) <= _MOST_READ:
                 rows.update(dict.fromkeys(chain))
-        rows.update(dict.fromkeys(self._for_other_choices(question, list(rows), scores)))
+        if rows:
+            rows.update(dict.fromkeys(self._for_other_choices(question, list(rows), scores)))
         return [self._facts[row] for row in rows]
 
     def _for_other_choices(self, question: Question, read: list[int], scores: np.ndarray) -> list[int]:
-        """For each choice that no fact in `read` names, the best one that links it to the question.
+        """For each choice that no fact in `read` names, the best that does, on the subject of the first.
 
         Without this, a rule that is worded like the question would hide another that contradicts it.
         """
         asked = terms(question.text)
-        is_related = (self._shared(asked) > 0) & (scores >= _LEAST_SCORE)  # [facts]
+        subject = asked & terms(self._facts[read[0]].text)
+        is_related = (self._shared(subject) > 0) & (scores >= _LEAST_SCORE)  # [facts]
         rows = set()
         for words in filter(None, (terms(choice) - asked for choice in question.choices)):
             names_it = self._shared(words) == len(words)  # [facts]
