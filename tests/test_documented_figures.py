@@ -4,6 +4,7 @@ import json
 import re
 from itertools import permutations
 from pathlib import Path
+from statistics import fmean
 
 import pytest
 
@@ -62,6 +63,15 @@ def test_each_score_of_the_sentence_model_is_recorded():
         assert f"| {' | '.join(row)} |" in RESULTS_PAGE
     for measure in ("obqa_dev_book", "obqa_test_book"):
         assert f"| {percent(measure, large)} | {percent(measure, large, 'with_no_facts')} |" in RESULTS_PAGE
+
+
+def test_each_trial_is_quoted_beside_the_run_that_it_differs_from():
+    curves_of = {run.path.name: run.record["curves"] for run in RUNS}
+    for trial in json.loads((RESULTS / "trials.json").read_text()).values():
+        both, steps = (trial, curves_of[trial["differs_from"]]), len(trial["step_loss"])
+        losses = " / ".join(f"{fmean(one['step_loss'][100:steps]):.3f}" for one in both)
+        dev = " / ".join(f"{100 * one['dev_accuracy'][0]:.1f}" for one in both if trial["dev_accuracy"])
+        assert f"| {steps} | {losses} | {dev}".strip() + " |" in RESULTS_PAGE
 
 
 def test_every_row_of_the_papers_tables_has_a_published_run():
