@@ -126,7 +126,7 @@ class Comparison:
         return "\n".join(self._lines())
 
     def _repr_html_(self) -> str:
-        marks = {"first": self.first.marks(), "second": self.second.marks()}
+        marks = {"first model": self.first.marks(), "second model": self.second.marks()}
         titles = ["Id", "Question", "The right answer", "First", "Second"]
         fixed, broken = self.mended.set_axis(titles, axis=1), self.broken.set_axis(titles, axis=1)
         return report_html(self._lines(), marks, self.first.chance, {"Fixed": fixed, "Broken": broken})

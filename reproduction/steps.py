@@ -23,9 +23,10 @@ _COLOURS = {QUESTION: QUESTION_COLOUR, OTHER: BRIDGE_COLOUR, ANSWER: ANSWER_COLO
 _KEY = {"in the question": QUESTION_COLOUR, "bridge": BRIDGE_COLOUR, "in the choice": ANSWER_COLOUR}
 # In inches.
 _WIDTH, _BOX_WIDTH, _BOX_HEIGHT, _SLOT, _LETTER = 9.2, 1.4, 0.32, 0.4, 0.085
+_LANE = 0.07
 _COLUMN_X = np.linspace(0.8, _WIDTH - 0.8, 4)
 
-Slot = tuple[int, int]  # a column, and the concept that stands in it or to which a lane through it leads
+Slot = tuple[int, ...]  # a box is a column and its concept; a lane is a column and the two ends of its link
 
 
 def draw_grounding(text: str, concepts: Sequence[str]) -> Figure:
@@ -57,14 +58,14 @@ def draw_element_graph(kg: KnowledgeGraph, graph: ElementGraph, shades: np.ndarr
     """Question concepts, the bridges next to them, the other bridges, and the choice, from left to right.
 
     Boxes are coloured by type or, if `shades` has a value for each concept, by that value.
-    Lines keep to the gaps between columns. One that must cross a column gets an empty slot there, its lane.
+    Lines keep to the gaps between columns. One that must cross a column gets a lane of its own there.
     """
     column = _columns(graph)
     links = {
         tuple(sorted(pair, key=lambda node: (column[node], node))) for pair in graph.edges[:, ::2].tolist()
     }
     routes = [
-        [(column[a], a), *((between, b) for between in range(column[a] + 1, column[b])), (column[b], b)]
+        [(column[a], a), *((between, a, b) for between in range(column[a] + 1, column[b])), (column[b], b)]
         for a, b in sorted(links)
     ]
     heights, tallest = _stack({(place, node) for node, place in enumerate(column)}, routes)
@@ -100,12 +101,14 @@ def _stack(boxes: set[Slot], routes: list[list[Slot]]) -> tuple[dict[Slot, float
     """Each slot's height, and that of the tallest column. A slot goes near those that lead to it."""
     slots = sorted(boxes.union(*routes))
     columns = [[slot for slot in slots if slot[0] == place] for place in range(4)]
-    tallest = _SLOT * max(2, *map(len, columns))
+    size = {slot: _SLOT if slot in boxes else _LANE for slot in slots}
+    tallest = max(2 * _SLOT, *(sum(size[slot] for slot in column) for column in columns))
     steps = [(a, b) for route in routes for a, b in pairwise(route) if a[0] < b[0]]
     heights: dict[Slot, float] = {}
-    for column in columns:
+    for column in filter(None, columns):
         column.sort(key=lambda slot: np.mean([heights[a] for a, b in steps if b == slot] or [tallest]))
-        heights |= {slot: (row + 0.5) * tallest / len(column) for row, slot in enumerate(column)}
+        sizes = np.array([size[slot] for slot in column])
+        heights |= dict(zip(column, (sizes.cumsum() - sizes / 2) * tallest / sizes.sum(), strict=True))
     return heights, tallest
 
 

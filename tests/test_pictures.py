@@ -5,6 +5,7 @@ import sys
 import warnings
 from dataclasses import replace
 from html.parser import HTMLParser
+from itertools import pairwise
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -13,8 +14,10 @@ import pytest
 from matplotlib.font_manager import findSystemFonts, fontManager
 
 from lmexplainer import Explanation
+from lmexplainer.knowledge.element_graph import ANSWER, QUESTION, ElementGraph
 from lmexplainer.narrate.display import as_html
 from lmexplainer.narrate.picture import AGAINST, FOR, bands, draw_explanation, drawable
+from reproduction.steps import draw_element_graph
 
 from .test_sentences import FRIEND, HOME, NEVER, STOP, told
 
@@ -125,3 +128,11 @@ def test_a_stored_explanation_is_shown_with_its_own_texts(path):
     assert e.why in str(e) and e.why_not in str(e)
     assert f"<b>{e.choices[e.answer]}</b> (chosen)" in e._repr_html_()
     assert set(e.choices) <= {text.get_text() for text in draw_explanation(e).axes[0].texts}
+
+
+def test_links_to_one_concept_do_not_merge_in_the_picture_of_an_element_graph(sample_kg):
+    types, edges = np.int8([QUESTION, QUESTION, ANSWER]), np.int32([[0, 0, 2], [1, 1, 2]])
+    graph = ElementGraph(np.arange(3), types, np.zeros(3), edges, np.ones((2, 4)))
+    (axes,) = draw_element_graph(sample_kg, graph).axes
+    one, other = (set(pairwise(map(tuple, line.get_xydata()))) for line in axes.lines)
+    assert one and one.isdisjoint(other)
