@@ -318,12 +318,32 @@ def test_a_graphs_own_relation_goes_by_any_spelling_and_a_vague_one_is_read_when
     assert explainer.retrieved_facts("What is the opposite of big?", ["small", "red"])[0]
 
 
-def test_a_loaded_model_that_is_trained_further_answers_anew(empty):
+def train_further(model):
+    with torch.no_grad():
+        model.lm_head.weight.mul_(0.5)
+
+
+def write_data(model):  # as merging LoRA does; torch does not count it as an update
+    model.lm_head.weight.data *= 0.5
+
+
+def replace_weight(model):
+    model.lm_head.weight = torch.nn.Parameter(model.lm_head.weight * 0.5)
+
+
+def steer(model):  # like switching an adapter, this changes no weight
+    model.lm_head.register_forward_hook(lambda layer, inputs, logits: logits * 0.5)
+
+
+@pytest.mark.parametrize("change", [train_further, write_data, replace_weight, steer])
+def test_a_loaded_model_answers_anew_however_its_owner_changes_it(empty, change):
     lm = empty.model.lm
     model = copy.deepcopy(lm.model)
     explainer = lx.Explainer.from_pretrained(model, tokenizer=lm.tokenizer, facts=BIRDS)
     question = lx.Question("1", *WHICH_BIRD)
     (before,) = explainer.explain_all(question)
-    with torch.no_grad():
-        model.lm_head.weight.mul_(0.5)
-    assert explainer.explain_all(question)[0].probabilities != pytest.approx(before.probabilities, abs=1e-3)
+    change(model)
+    expected = lx.Explainer.from_pretrained(model, tokenizer=lm.tokenizer, facts=BIRDS).predict(*WHICH_BIRD)
+    assert expected != pytest.approx(before.probabilities, abs=1e-3)
+    assert explainer.predict(*WHICH_BIRD) == pytest.approx(expected, abs=1e-4)
+    assert explainer.explain_all(question)[0].probabilities == pytest.approx(expected, abs=1e-4)

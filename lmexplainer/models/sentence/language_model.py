@@ -43,6 +43,7 @@ class Request(NamedTuple):
 class LanguageModel:
     def __init__(self, model: Any, tokenizer: Any = None, device: str = "auto") -> None:
         """`model` is a name on the hub, a folder, or a loaded model, which stays on its device."""
+        self._origin: str | None = None  # a loaded model has none: its owner can change it at any time
         if isinstance(model, str | PathLike):
             self.name = fspath(model)
             revision = _PINNED.get(self.name) or latest_revision(self.name)
@@ -56,8 +57,8 @@ class LanguageModel:
             raise _refusal(type(model).__name__)
         elif tokenizer is None:
             raise ValueError("A loaded model needs its tokenizer: pass tokenizer=.")
-        else:  # its owner may have changed its weights, so no cached result is known to be its own
-            self.name, self._origin = model.name_or_path or type(model).__name__, uuid4().hex
+        else:
+            self.name = model.name_or_path or type(model).__name__
         self.model, self.tokenizer = model, tokenizer
         self.is_decoder = not model.config.is_encoder_decoder
         positions = getattr(model.config, "max_position_embeddings", None) or _MOST_TOKENS
@@ -65,16 +66,15 @@ class LanguageModel:
         special = [token.content for token in tokenizer.added_tokens_decoder.values() if token.special]
         self._special = re.compile("|".join(map(re.escape, special)) or "(?!)")
         self._known: LRUCache[Request, np.ndarray] = LRUCache(10_000)  # an edit leaves most prompts the same
-        self._known_for, self._lock = self.fingerprint, threading.Lock()
+        self._lock = threading.Lock()
         # Padding between a shared prefix and the rest would use up a short window, so there prompts go alone.
         window = getattr(model.config, "sliding_window", None) or _MOST_TOKENS
         self._tokens_per_batch = _TOKENS_PER_BATCH if window >= _TOKENS_PER_BATCH else 0
 
     @property
     def fingerprint(self) -> str:
-        """It changes if the model is trained further: torch counts each tensor's updates."""
-        updates = sum(0 if weight.is_inference() else weight._version for weight in self.model.parameters())
-        return f"{self._origin}+{updates}"
+        """A loaded model's never repeats, since an adapter or a hook changes its answers and no weight."""
+        return self._origin or uuid4().hex
 
     def encode(self, text: str, as_prompt: bool = False) -> Ids:
         """A prompt ends where the reply begins. A user's "</s>" stays text."""
@@ -92,9 +92,6 @@ class LanguageModel:
     def log_probabilities(self, requests: Sequence[Request]) -> list[np.ndarray]:
         """For each request, [replies]: log P(reply | prompt)."""
         with self._lock, torch.no_grad():
-            if self._known_for != (fingerprint := self.fingerprint):
-                self._known_for = fingerprint
-                self._known.clear()
             found = {request: self._known[request] for request in requests if request in self._known}
             new = sorted(set(requests) - set(found), key=lambda request: (len(request.prompt), request))
             was_training = self.model.training
@@ -104,7 +101,8 @@ class LanguageModel:
                     found.update(zip(batch, self._score(batch), strict=True))
             finally:
                 self.model.train(was_training)
-            self._known.update(found)
+            if self._origin:
+                self._known.update(found)
         return [found[request] for request in requests]
 
     def _score(self, batch: Sequence[Request]) -> list[np.ndarray]:
