@@ -17,6 +17,7 @@ from lmexplainer.narrate.selection import told_facts
 from .sentence_scores import RECORD, Subject, open_book, open_subject, question_set
 
 REVIEWED = RECORD.with_name("explanations_reviewed.json")
+_SEED = 1  # the questions of seed 0 chose the wording
 
 
 def drawn(seed: int) -> dict[str, list[lx.Question]]:
@@ -28,7 +29,7 @@ def drawn(seed: int) -> dict[str, list[lx.Question]]:
     }
 
 
-def texts(subject: Subject, seed: int = 0) -> list[dict[str, object]]:
+def texts(subject: Subject, seed: int = _SEED) -> list[dict[str, object]]:
     rows: list[dict[str, object]] = []
     for source, questions in drawn(seed).items():
         explainer = subject.with_conceptnet

@@ -28,8 +28,9 @@ FACT = r"(?P<fact>“[^“”]+\.”|“[^“”]+”[a-z ]+“[^“”]+”|“
 WHY = {
     "tie": rf"A tie: the model finds (?P<tied>{NAMES}) equally likely \((?P<share>{SHARE}) each\)\.",
     "led": rf"{COUNTED} led the model to {ANSWER}: (?P<facts>.+?) Without (?:it|them), {OUTCOME}",
-    "supports": rf"{COUNTED} supports? {ANSWER}: (?P<facts>.+?) Without (?:it|them), "
-    rf"(?:retrieval looks for others, and )?this answer would still win \((?P<left>{SHARE})\)\.",
+    "supports": rf"{COUNTED} supports? {ANSWER}: (?P<facts>.+?) "
+    r"(?:With only the other facts,|Without (?:it|them),(?: retrieval looks for others, and)?) "
+    rf"(?:this answer would still win \((?P<left>{SHARE})\)\.|{OUTCOME})",
     "whole": rf"The facts as a whole led the model to {ANSWER}, though none that was tried stands out\. "
     rf"With no facts, {OUTCOME}",
     "knew": rf"No fact decided this: the model chose {ANSWER} from what it knew\.",
@@ -43,14 +44,14 @@ WHY = {
 }
 WHY_NOT = {
     "against": rf"a fact counts against (?:it|them): {FACT}",
-    "same": r"the same fact holds for (?:it|them), so it does not separate the choices; ",
+    "same": rf"the same kind of fact holds for (?:it|them) \({FACT}\), "
+    r"so that (?:does not separate the choices; |should not separate the choices; yet )",
     "helps": rf"(?:a fact helps|(?P<negative>the model takes a negative fact as support for)) "
     rf"(?:it|them) \({FACT}\), but ",
     "none": r"no fact was found for (?:it|them)(?:, and )?",
     "unaided": r"the model rates (?:it|them) lower even without facts"
     rf"(?: \((?:at most )?(?P<best>{SHARE}) against (?P<answers>{SHARE})\))?",
-    "by_facts": r"(?:the facts do more for|we found no clear reason why the model prefers) "
-    rf"(?P<answer>{NAME})"
+    "by_facts": rf"the facts do more for (?P<answer>{NAME})"
     rf"(?:, which gets (?P<bare>{SHARE}) with no facts)?",
 }
 CAVEAT = " ConceptNet is crowd-written and can be wrong."
@@ -119,11 +120,13 @@ class Checker:
             case "led" | "whole":
                 winners = self.winners(after if kind == "led" else self.bare)
                 assert set(names_in(said["winners"] or said["tied"])) == winners != self.winners(self.whole)
-            case "supports":
+                assert self.winners(self.bare) != self.winners(self.whole)
+            case "supports" if said["left"]:
                 assert self.winners(after) == self.winners(self.whole)
                 assert is_share(said["left"], after[answer])
-            case "offsets":
-                self.told = [self.fact(words) for words in said["offsets"].rstrip(".").split("; ")]
+            case "supports" | "offsets":
+                named = said.get("offsets") or said["facts"]
+                self.told = [self.fact(words) for words in named.rstrip(".").split("; ")]
                 after = self.explainer.with_facts(remove=self.told).predict(self.text, self.choices)
                 winners = set(names_in(said["winners"] or said["tied"]))
                 assert winners == self.winners(after) != self.winners(self.bare) == self.winners(self.whole)
@@ -182,6 +185,8 @@ class Checker:
             for kind, said in parsed(reason, WHY_NOT):
                 for rival in rivals:
                     self.why_not(kind, said, rival)
+                if kind == "same":
+                    assert any(self.names(self.fact(said["fact"]), rival) for rival in rivals)
                 if kind == "unaided" and said["best"]:
                     assert is_share(said["best"], self.bare[rivals].max())
                     assert is_share(said["answers"], self.bare[self.answer])

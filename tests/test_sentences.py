@@ -101,6 +101,16 @@ def told(unaided, facts=(), choices=CHOICES, question="Where is a toilet for fri
             "With only the other facts, the model would choose “rest area”.",
         ),
         (
+            told([1, 0, -9], [(0, HOME, 4), (1, STOP, 2)]),  # the facts add to a lead that it had already
+            "One fact supports “apartment” (95%): “toilet” is found in “apartment”. "
+            "With only the other facts, the model would choose “rest area”.",
+        ),
+        (
+            told([2, 0, -9], [(0, HOME, 3), (1, STOP, 1)]),  # 88% with no facts
+            "One fact supports “apartment” (98%): “toilet” is found in “apartment”. "
+            "With only the other facts, this answer would still win (73%).",
+        ),
+        (
             told([2, 0, -9], [(0, HOME, 0.3)]),
             "No fact decided this: the model chose “apartment” (91%) from what it knew. "
             "One fact agrees: “toilet” is found in “apartment”.",
@@ -133,13 +143,14 @@ def test_each_kind_of_why(e, why):
         ),
         (
             told([2, 1, 0], [(0, HOME, 3), (1, STOP, 3), (2, ARENA, 3)]),
-            "Not “rest area” or “stadium” (33% together): the same fact holds for them, so it does not "
-            "separate the choices; the model rates them lower even without facts.",
+            "Not “rest area” or “stadium” (33% together): the same kind of fact holds for them "
+            "(“toilet” is found in “rest area”), so that does not separate the choices; "
+            "the model rates them lower even without facts.",
         ),
         (
             told([0, 1, -9], [(0, HOME, 3), (1, STOP, 0)]),
-            "Not “rest area” (12%): the same fact holds for it, so it does not separate the choices; "
-            "we found no clear reason why the model prefers “apartment”.\n"
+            "Not “rest area” (12%): the same kind of fact holds for it (“toilet” is found in “rest area”), "
+            "so that should not separate the choices; yet the facts do more for “apartment”.\n"
             "Not “stadium” (<1%): no fact was found for it.",
         ),
         (

@@ -14,7 +14,7 @@ _SURE = 0.8  # an answer that is this likely with no facts does not owe its lead
 _LONG = 60  # characters; longer names are not repeated where a reader can do without them
 _UNAIDED = "the model rates {it} lower even without facts"
 _BY_FACTS = "the facts do more for {answer}"
-_SAME_FACT = "the same fact holds for {it}, so it does not separate the choices"
+_SAME_FACT = "the same kind of fact holds for {it} ({fact})"
 _NO_FACT = "no fact was found for {it}"
 
 Reason = tuple[str, str]  # a clause with places for {it}, {answer} and {fact}; and that fact
@@ -27,9 +27,12 @@ def why_not(e: Findings) -> str:
     margins.sort(key=lambda margin: -e.probabilities[margin.choice])
     reasons = {margin.choice: _own_reason(e, margin, is_closest=margin is margins[0]) for margin in margins}
     shared = _shared_reasons(e, [margin for margin in margins if reasons[margin.choice] is None])
-    rivals_by_reason = defaultdict(list)
+    rivals_by_reason: dict[Reason, list[int]] = defaultdict(list)
     for rival, reason in reasons.items():
-        rivals_by_reason[reason or shared[rival]].append(rival)
+        clause, fact = reason or shared[rival]
+        if clause.startswith(_SAME_FACT):  # the closest rival's version of it stands for them all
+            fact = next((cites for said, cites in rivals_by_reason if said == clause), fact)
+        rivals_by_reason[clause, fact].append(rival)
 
     answer = quoted(e.choices[e.answer]) if len(e.choices[e.answer]) < _LONG / 2 else "the answer"
     lines: list[str] = []
@@ -48,10 +51,10 @@ def _own_reason(e: Findings, margin: Margin, is_closest: bool) -> Reason | None:
     rival = margin.choice
     if objection := told_objection(e, rival):
         return "a fact counts against {it}: {fact}", cited(objection)
-    if any(_is_the_answers_too(e, fact, rival) for fact in facts_about(e, rival)):
+    if twins := [cited(fact) for fact in facts_about(e, rival) if _is_the_answers_too(e, fact, rival)]:
         if margin.wording >= SMALLEST_EFFECT or margin.graph <= 0:
-            return f"{_SAME_FACT}; {_UNAIDED}", ""
-        return f"{_SAME_FACT}; we found no clear reason why the model prefers {{answer}}", ""
+            return f"{_SAME_FACT}, so that does not separate the choices; {_UNAIDED}", twins[0]
+        return f"{_SAME_FACT}, so that should not separate the choices; yet {_BY_FACTS}", twins[0]
     least = _NO_HOPE if is_closest else _CONTENDER
     if (facts := told_facts(e, rival)) and e.probabilities[rival] >= least:
         helps = (
@@ -81,8 +84,9 @@ def _shared_reasons(e: Findings, margins: list[Margin]) -> dict[int, Reason]:
             is_enough = lead == _BY_FACTS and e.basis == "facts" and e.facts[e.answer]
             clause = _NO_FACT if is_enough else f"{_NO_FACT}, and {lead}"
         elif lead == _UNAIDED:
-            best = max((bare[rival] for rival in rivals), default=0)
-            clause += f" ({'at most ' * (len(rivals) > 1)}{percent(best)} against {percent(bare[e.answer])})"
+            best = percent(max((bare[rival] for rival in rivals), default=0))
+            at_most = "at most " if len(rivals) > 1 and best != "<1%" else ""
+            clause += f" ({at_most}{best} against {percent(bare[e.answer])})"
         else:
             clause += f", which gets {percent(bare[e.answer])} with no facts"
         reasons |= dict.fromkeys(rivals, (clause, ""))

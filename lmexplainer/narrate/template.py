@@ -58,14 +58,21 @@ def _from_facts(e: Findings, answer: str, facts: list[Fact], if_removed: list[fl
         ]
     count, named = _COUNTS[len(facts) - 1], full_stop("; ".join(map(cited, facts)))
     without, support = ("Without it", "supports") if len(facts) == 1 else ("Without them", "support")
-    if e.winners(if_removed) != e.winners(e.probabilities):
+    would_change = e.winners(if_removed) != e.winners(e.probabilities)
+    if would_change and e.graph_changed_answer:
         return [f"{count} led the model to {answer}: {named}", f"{without}, {_other_outcome(e, if_removed)}"]
+
     left = percent(if_removed[e.answer])
+    outcome = _other_outcome(e, if_removed) if would_change else f"this answer would still win ({left})."
     # The chart shows the effects of deletion alone. Where a removal does less, the reader needs the cause.
     fall = (log_odds_of(e.probabilities) - log_odds_of(if_removed))[e.answer]
-    is_replaced = fall <= max(0, e.support[e.answer].effect - WORTH_TELLING)
-    then = ", retrieval looks for others, and" if is_replaced else ","
-    return [f"{count} {support} {answer}: {named}", f"{without}{then} this answer would still win ({left})."]
+    if fall <= max(0, e.support[e.answer].effect - WORTH_TELLING):
+        opening = f"{without}, retrieval looks for others, and"
+    elif would_change or left != percent(e.probabilities_without_graph[e.answer]):
+        opening = "With only the other facts,"  # or it would seem to clash with the figure for no facts
+    else:
+        opening = f"{without},"
+    return [f"{count} {support} {answer}: {named}", f"{opening} {outcome}"]
 
 
 def _from_the_model(e: Findings, answer: str, facts: list[Fact], if_removed: list[float]) -> list[str]:
