@@ -11,6 +11,7 @@ import random
 import statistics
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 
@@ -88,12 +89,18 @@ def evaluate(model: str, kg: str) -> Figures:
             [request.prompt, *request.replies], skip_special_tokens=True
         )
         requests += [Instance("loglikelihood", {}, (prompt, reply), 0) for reply in replies]
-    harness = HFLM(
-        lm.model, tokenizer=lm.tokenizer, backend="causal" if lm.is_decoder else "seq2seq", batch_size=8
-    )
-    ours = _cold(explainer, partial(explainer.evaluate, questions))
+    backend = "causal" if lm.is_decoder else "seq2seq"
+    with patch.object(lm.model, "tie_weights"):  # the harness would overwrite Flan-T5's own output layer
+        harness = HFLM(lm.model, tokenizer=lm.tokenizer, backend=backend, batch_size=8)
+    done: dict = {}
+    ours = _cold(explainer, lambda: done.update(ours=explainer.evaluate(questions)))
     peer = seconds(partial(harness.loglikelihood, requests, disable_tqdm=True))
-    return {"questions": len(questions), "seconds": {"ours": ours, "harness": peer}, "speed_up": peer / ours}
+    return {
+        "questions": len(questions),
+        "seconds": {"ours": ours, "harness": peer},
+        "speed_up": peer / ours,
+        "accuracy": done["ours"].accuracy,
+    }
 
 
 def conceptnet(model: str, kg: str) -> Figures:

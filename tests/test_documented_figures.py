@@ -4,7 +4,7 @@ import json
 import re
 from itertools import permutations
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 
 import pytest
 
@@ -63,6 +63,15 @@ def test_each_score_of_the_sentence_model_is_recorded():
         assert f"| {' | '.join(row)} |" in RESULTS_PAGE
     for measure in ("obqa_dev_book", "obqa_test_book"):
         assert f"| {percent(measure, large)} | {percent(measure, large, 'with_no_facts')} |" in RESULTS_PAGE
+
+
+def test_the_readers_verdicts_are_counted_from_their_record():
+    reviewed = json.loads((RESULTS / "explanations_reviewed.json").read_bytes())
+    for rows in (reviewed["google/flan-t5-large"], reviewed["paper"]):
+        why, why_not = (sum(row["accepted"][text] for row in rows) for text in ("why", "why_not"))
+        named = sum(row["names_a_fact"] for row in rows)
+        words = median(len(f"{row['why']} {row['why_not']}".split()) for row in rows)
+        assert f"{len(rows)} | {why} | {why_not} | {named} | {words:g} |" in RESULTS_PAGE
 
 
 def test_each_trial_is_quoted_beside_the_run_that_it_differs_from():
