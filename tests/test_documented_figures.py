@@ -74,6 +74,11 @@ def test_the_readers_verdicts_are_counted_from_their_record():
         assert f"{len(rows)} | {why} | {why_not} | {named} | {words:g} |" in RESULTS_PAGE
 
 
+def test_the_paper_profiles_curve_is_the_recorded_one():
+    curve = json.loads((RESULTS / "paper-profile.json").read_bytes())["dev_accuracy"]
+    assert f"is {', '.join(f'{100 * accuracy:.1f}' for accuracy in curve)}, where chance" in RESULTS_PAGE
+
+
 def test_each_trial_is_quoted_beside_the_run_that_it_differs_from():
     curves_of = {run.path.name: run.record["curves"] for run in RUNS}
     for trial in json.loads((RESULTS / "trials.json").read_text()).values():
