@@ -25,6 +25,7 @@ from ..progress import chunks
 from ..progress import progress as progress_bar
 from . import checkpoint
 from .batching import epoch_plan, largest, load_steps
+from .dropout import use_fast_dropout
 from .optimizer import Optimizer, rate_factor
 
 Log = Callable[[dict[str, float], int], None]  # takes named values, and the step that they belong to
@@ -52,6 +53,7 @@ class Trainer:
         self.hardware = Hardware.choose(device, config.precision)
 
         self.network: Network = self.hardware.place(network)
+        use_fast_dropout(self.network)
         self.collator, self.config = collator, config
         self.micro_batch_size = config.micro_batch_size
         self.optimizer = Optimizer(self.network, config)
